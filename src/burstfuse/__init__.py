@@ -1,0 +1,23 @@
+"""Merge a handheld burst of raw photos, or one raw, into one clean linear picture."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+__all__ = ["Burst", "BurstError", "NoiseModel", "Result", "merge"]
+
+if TYPE_CHECKING:
+    from burstfuse.burst import Burst
+    from burstfuse.errors import BurstError
+    from burstfuse.noise import NoiseModel
+    from burstfuse.pipeline import merge
+    from burstfuse.result import Result
+
+_HOMES = {"Burst": "burst", "BurstError": "errors", "NoiseModel": "noise", "Result": "result", "merge": "pipeline"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `burstfuse --help` returns at once."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'burstfuse' has no attribute {name!r}")
+    return getattr(import_module(f"burstfuse.{_HOMES[name]}"), name)

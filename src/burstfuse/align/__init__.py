@@ -1,0 +1,1 @@
+"""Where each frame lies against the reference."""

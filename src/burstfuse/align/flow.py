@@ -1,0 +1,42 @@
+"""The motion that a homography leaves over: parallax, rolling shutter, things that move."""
+
+import cv2
+import numpy as np
+
+from burstfuse.align.measure import Evidence, solve, times
+
+WINDOWS = (8, 4, 2, 2, 1, 1, 0.6)  # sigma in tiles; a second pass makes up for the flattening of the first
+RIDGE = 0.5  # a prior of about 1.4 pixels on each step
+
+
+def residual_flow(evidence: Evidence, planar: np.ndarray) -> np.ndarray:
+    """(rows, columns, 2) displacement to add to the homography's, which is `planar`.
+
+    Wide windows come first, then ever narrower ones. Each moves the flow only as far as its tiles disagree with it
+    by more than chance, so that in noise, and on blank walls, the flow stays with the homography.
+    """
+    flow = np.zeros_like(planar)
+    for sigma in WINDOWS:
+        tiles = 4 * np.pi * sigma**2  # how many the window holds, in effect
+        rest = evidence.pull - times(evidence.information, planar + flow)
+        pooled = _blur(rest, sigma) * tiles
+        step = solve(_blur(evidence.information, sigma) * tiles, pooled, RIDGE)
+        # Chance alone gives a mean of 2, or less where the tiles see only edges. A single window's figure is
+        # noisy, so its neighbours have a say; a narrow window must be surer, as aliasing can mislead it.
+        surprise = _blur(np.minimum((step * pooled).sum(-1), 200), 1.5 * sigma)
+        chance = 3.0 if sigma >= 2 else 5.0
+        flow += _blur(step * np.maximum(1 - chance / (surprise + 1e-9), 0)[..., None], sigma / 2)
+    return flow
+
+
+def better_of(usual: Evidence, bold: Evidence) -> Evidence:
+    """Tile by tile: `bold` where its neighbourhood matches clearly better."""
+    usual_cost, bold_cost = (np.log(np.nan_to_num(e.misfit, nan=1e4) + 1) for e in (usual, bold))
+    wins = _blur(usual_cost - bold_cost, 0.7) > 0.1
+    return Evidence(
+        *(np.where(wins.reshape(*wins.shape, *[1] * (a.ndim - 2)), b, a) for a, b in zip(usual, bold, strict=True))
+    )
+
+
+def _blur(image: np.ndarray, sigma: float) -> np.ndarray:
+    return cv2.GaussianBlur(image, (2 * round(2.5 * sigma) + 1,) * 2, sigma, borderType=cv2.BORDER_REFLECT)

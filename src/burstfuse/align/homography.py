@@ -1,0 +1,100 @@
+"""One homography for a frame: a rough one from features, then a fine one from every tile.
+
+A homography here maps (x, y) in the frame to (x, y) in the reference.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from burstfuse.align.measure import Evidence, solve, times
+
+# How far a handheld camera is expected to stray from a plain shift, for a frame of radius 1. It only matters
+# where the picture says little: in near darkness, or with detail in one corner alone.
+PRIOR_SIGMA = np.array([0.02, 0.02, 0.3, 0.02, 0.02, 0.3, 0.01, 0.01])
+LEAST_MATCHES = 8
+
+
+class Features(NamedTuple):
+    image: np.ndarray  # float32, contrast-normalised
+    points: np.ndarray  # (N, 2)
+    descriptors: np.ndarray | None
+
+
+def find_features(grey: np.ndarray) -> Features:
+    """SIFT, as in the CKN paper, on a small picture whose brightness and contrast no longer matter."""
+    detail = grey - cv2.GaussianBlur(grey, (0, 0), 12)
+    image = np.tanh(detail / (2 * detail.std() + 1e-20))
+    keypoints, descriptors = cv2.SIFT.create(400).detectAndCompute((image * 127 + 128).astype(np.uint8), None)
+    return Features(image, np.array([point.pt for point in keypoints], np.float32), descriptors)
+
+
+def rough_guesses(frame: Features, reference: Features) -> list[np.ndarray]:
+    """No motion; the best plain shift, which holds in noise that drowns features; and the features' consensus."""
+    height, width = frame.image.shape
+    y, x = height // 5, width // 5
+    match = cv2.matchTemplate(reference.image, frame.image[y : height - y, x : width - x], cv2.TM_CCOEFF_NORMED)
+    dy, dx = np.ogrid[-y : y + 1, -x : x + 1]
+    _, _, _, best = cv2.minMaxLoc(match - 0.05 * np.hypot(dy, dx) / (x + y))  # on a repeating pattern, the nearest
+    guesses = [np.eye(3), np.array([[1, 0, best[0] - x], [0, 1, best[1] - y], [0, 0, 1]], float)]
+    if frame.descriptors is not None and reference.descriptors is not None and len(reference.points) >= 2:
+        pairs = cv2.BFMatcher().knnMatch(frame.descriptors, reference.descriptors, 2)
+        good = [first for first, second in pairs if first.distance < 0.8 * second.distance]
+        if len(good) >= LEAST_MATCHES:
+            here, there = frame.points[[m.queryIdx for m in good]], reference.points[[m.trainIdx for m in good]]
+            matrix, inliers = cv2.findHomography(here, there, cv2.RANSAC, 1.5)
+            if matrix is not None and inliers.sum() >= LEAST_MATCHES and is_plausible(matrix, (height, width)):
+                guesses.append(matrix)
+    return guesses
+
+
+def is_plausible(homography: np.ndarray, shape: tuple[int, ...]) -> bool:
+    """Whether a hand could have done it between two frames."""
+    stretch = np.linalg.svd(homography[:2, :2], compute_uv=False)
+    upright = np.linalg.det(homography[:2, :2]) > 0
+    return bool(upright and stretch[0] < 1.3 and stretch[1] > 0.77 and abs(homography[2, :2]) @ shape[1::-1] < 0.3)
+
+
+def rescaled(homography: np.ndarray, factor: float) -> np.ndarray:
+    """For pictures `factor` times as large, with the same origin."""
+    scale = np.array([factor, factor, 1])
+    return homography * scale[:, None] / scale
+
+
+def displacement(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return cv2.perspectiveTransform(points, homography) - points
+
+
+def refit(homography: np.ndarray, centres: np.ndarray, evidence: Evidence) -> np.ndarray:
+    """The homography that most tiles agree with: Gauss-Newton steps that lose faith in tiles far from the rest."""
+    middle = centres[-1, -1].astype(float) / 2
+    radius = float(np.hypot(*middle))
+    to_unit = np.array([[1, 0, -middle[0]], [0, 1, -middle[1]], [0, 0, radius]]) / radius
+    useful = evidence.information[..., 0] + evidence.information[..., 2] > 0
+    if not useful.any():
+        return homography
+    points, information, pull = centres[useful][None], evidence.information[useful], evidence.pull[useful]
+    x, y = ((points[0] - middle) / radius).T
+    one, zero = np.ones_like(x), np.zeros_like(x)
+    across = np.stack([x, y, one, zero, zero, zero, -x * x, -x * y]) * radius
+    down = np.stack([zero, zero, zero, x, y, one, -x * y, -y * y]) * radius
+    for _ in range(3):
+        rest = pull - times(information, displacement(homography, points)[0])
+        weight = robust_weights(information, rest)
+        (xx, xy, yy), (rx, ry) = information.T * weight, rest.T * weight
+        unit = to_unit @ homography @ np.linalg.inv(to_unit)
+        straying = (unit / unit[2, 2] - np.eye(3)).ravel()[:8]
+        normal = (across * xx + down * xy) @ across.T + (across * xy + down * yy) @ down.T + np.diag(PRIOR_SIGMA**-2)
+        step = np.linalg.solve(normal, across @ rx + down @ ry - straying * PRIOR_SIGMA**-2)
+        better = homography @ np.linalg.inv(to_unit) @ (np.eye(3) + np.append(step, 0).reshape(3, 3)) @ to_unit
+        if not is_plausible(better / better[2, 2], tuple(2 * middle[::-1])):
+            break
+        homography = better / better[2, 2]
+    return homography
+
+
+def robust_weights(information: np.ndarray, rest: np.ndarray) -> np.ndarray:
+    """Cauchy weights for (N,) tiles, from the pull that a fit leaves unexplained."""
+    surprise = np.maximum((solve(information, rest, 0.3) * rest).sum(-1), 0)
+    return 1 / (1 + surprise / (4 * max(float(np.median(surprise)), 1)))

@@ -1,0 +1,83 @@
+"""Aligning one frame to the reference, from coarse to fine."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import cv2
+import numpy as np
+
+from burstfuse.align import homography as planar
+from burstfuse.align.flow import better_of, residual_flow
+from burstfuse.align.homography import Features
+from burstfuse.align.measure import level_variance, measure, spline, tile_centres
+from burstfuse.guides import GREY_PITCH
+from burstfuse.samples import mesh_nodes
+
+THUMBNAIL = 320  # longest side of the level on which features are found
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """Where a frame's sensor pixels fall in the reference."""
+
+    homography: np.ndarray  # (3, 3) on (x, y)
+    flow: np.ndarray  # (rows, columns, 2) float32 at the mesh's nodes, on top of the homography
+
+    @classmethod
+    def still(cls, size: tuple[int, int]) -> "Motion":
+        return cls(np.eye(3), np.zeros_like(mesh_nodes(size)))
+
+    def displacement(self, size: tuple[int, int]) -> np.ndarray:
+        """(rows, columns, 2) at the mesh's nodes."""
+        return planar.displacement(self.homography, mesh_nodes(size)) + self.flow
+
+
+def thumbnail_level(levels: list[np.ndarray]) -> int:
+    return next((n for n, level in enumerate(levels) if max(level.shape) <= THUMBNAIL), len(levels) - 1)
+
+
+def rough_homography(frame: Features, reference: Features) -> np.ndarray:
+    """On the thumbnails. Each guess is polished, and a bolder one has to fit clearly better to win."""
+    centres, best, least = tile_centres(frame.image.shape), np.eye(3), np.inf
+    target = spline(reference.image)
+    for guess in planar.rough_guesses(frame, reference):
+        for _ in range(3):
+            evidence = measure(frame.image, target, planar.displacement(guess, centres), 1e-3)
+            guess = planar.refit(guess, centres, evidence)
+        misfit = measure(frame.image, target, planar.displacement(guess, centres), 1e-3).misfit
+        seen = misfit[np.isfinite(misfit)]
+        cost = np.sqrt(seen + 0.1).mean() if seen.size > misfit.size / 8 else np.inf
+        if cost < 0.97 * least:
+            best, least = guess, cost
+    return best
+
+
+def fine_motion(frame: list[np.ndarray], reference: list[np.ndarray], rough: np.ndarray, variance: float) -> Motion:
+    """From pyramids whose noise variances add up to `variance` at level 0; the reference's as splines.
+
+    `rough` is for the thumbnail level.
+    """
+    top = len(frame) - 1
+    homography = planar.rescaled(rough, 2.0 ** (thumbnail_level(frame) - top))
+    flow = np.zeros_like(tile_centres(frame[top].shape))
+    for level in range(top, -1, -1):
+        centres = tile_centres(frame[level].shape)
+        if level < top:
+            homography = planar.rescaled(homography, 2)
+            flow = 2 * resampled(flow, centres.shape, 0.5)
+        look = partial(measure, frame[level], reference[level], variance=variance * level_variance(level))
+        for attempt in range(2):
+            plane = planar.displacement(homography, centres)
+            evidence = look(plane + flow)
+            if attempt == 0 and abs(flow).max() > 0.5:  # a repeating pattern may have fooled the level above
+                evidence = better_of(look(plane), evidence)
+            homography = planar.refit(homography, centres, evidence)
+            flow = residual_flow(evidence, planar.displacement(homography, centres))
+    return Motion(planar.rescaled(homography, GREY_PITCH), flow * GREY_PITCH)
+
+
+def resampled(grid: np.ndarray, shape: tuple[int, ...], step: float, start: float = 0.0) -> np.ndarray:
+    """`grid` interpolated at start, start + step, ... along both axes."""
+    matrix = np.array([[step, 0, start], [0, step, start]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(grid, matrix, (shape[1], shape[0]), flags=flags, borderMode=cv2.BORDER_REPLICATE)

@@ -1,0 +1,124 @@
+"""Everything that is found out about one frame by comparing it with the reference."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from burstfuse.align import homography, motion
+from burstfuse.align.homography import Features
+from burstfuse.align.measure import level_variance, pyramid, spline
+from burstfuse.align.motion import Motion
+from burstfuse.calibrate.exposure import light_ratio
+from burstfuse.guides import Exposure, Guide, make_guide, stabilised
+from burstfuse.samples import block_shape, mesh_nodes
+from burstfuse.weigh.trust import View, weigh
+
+LEAST_LIKENESS = 0.4  # correlation of the aligned thumbnails, below which a frame shows something else
+
+
+@dataclass(frozen=True, eq=False)
+class Registered:
+    exposure: Exposure  # with its light refined on the pixels
+    motion: Motion
+    weights: np.ndarray  # (rows, columns, 3) per block
+    agreement: np.ndarray  # (rows, columns) uint8 per block, 255 where it shows what the reference shows
+    softness: float = 0.0
+    noise_ratio: float = 1.0  # see `Trust`
+
+    @classmethod
+    def as_reference(cls, exposure: Exposure) -> "Registered":
+        size = exposure.frame.header.size
+        blocks = block_shape(size)
+        return cls(exposure, Motion.still(size), np.ones((*blocks, 3), np.float32), np.full(blocks, 255, np.uint8))
+
+
+class _Prepared:
+    """A guide, and the pyramid of its grey picture."""
+
+    def __init__(self, guide: Guide, grey_noise: tuple[float, float]) -> None:
+        self.guide, self.grey_noise = guide, grey_noise
+        self.levels = pyramid(stabilised(guide.grey, *grey_noise))
+        self.thumbnail_level = motion.thumbnail_level(self.levels)
+
+    @property
+    def view(self) -> View:
+        return View(self.guide, self.levels[0])
+
+    @cached_property
+    def features(self) -> Features:
+        return homography.find_features(self.levels[self.thumbnail_level])
+
+    @cached_property
+    def splines(self) -> list[np.ndarray]:
+        return [spline(level) for level in self.levels]
+
+    def is_blank(self) -> bool:
+        """Whether even the thumbnail shows little but noise."""
+        small = self.levels[self.thumbnail_level]
+        return bool((small - cv2.GaussianBlur(small, (0, 0), 12)).var() < 2.5 * level_variance(self.thumbnail_level))
+
+
+class Reference:
+    """The frame that all others are compared with."""
+
+    def __init__(self, exposure: Exposure, balance: np.ndarray) -> None:
+        self.exposure, self.balance = exposure, balance
+        guide = make_guide(exposure, balance)
+        shot, read = guide.grey_noise
+        self.usual = _Prepared(guide, (2 * shot, 2 * read))  # right for any frame that was shot as it was
+
+    def register(self, exposure: Exposure) -> Registered | None:
+        """None for a frame of something else."""
+        own, mine = self._pair(exposure)
+        rough = motion.rough_homography(own.features, mine.features)
+        if _likeness(own.features.image, mine.features.image, rough) < LEAST_LIKENESS:
+            if not (own.is_blank() and mine.is_blank()):
+                return None
+            rough = np.eye(3)
+        for _ in range(2):  # a wrong ratio also clips the two in different places
+            ceiling = min(exposure.ceiling, self.exposure.ceiling)
+            ratio = _light_ratio(own, mine, rough, 0.85 * ceiling * self.balance)
+            if ratio != 1:
+                exposure = exposure.relit(exposure.light * ratio)
+                own, mine = self._pair(exposure)
+            if abs(np.log(ratio)) < 0.3:
+                break
+        found = motion.fine_motion(own.levels, mine.splines, rough, 1.0)
+        size = exposure.frame.header.size
+        trust = weigh(own.view, mine.view, mesh_nodes(size) + found.displacement(size))
+        agreement = (trust.agreement * 255).astype(np.uint8)
+        return Registered(exposure, found, trust.weights, agreement, trust.softness, trust.noise_ratio)
+
+    def _pair(self, exposure: Exposure) -> tuple[_Prepared, _Prepared]:
+        """The frame and the reference, clipped at the same brightness and stabilised for their joint noise."""
+        guide = make_guide(exposure, self.balance, self.exposure.ceiling)
+        shot, read = np.add(guide.grey_noise, self.usual.guide.grey_noise).tolist()
+        mine = self.usual
+        if exposure.ceiling < 0.98 * self.exposure.ceiling:
+            mine = _Prepared(make_guide(self.exposure, self.balance, exposure.ceiling), (shot, read))
+        elif not np.allclose((shot, read), mine.grey_noise, rtol=0.05, atol=0):
+            mine = _Prepared(mine.guide, (shot, read))
+        return _Prepared(guide, mine.grey_noise), mine
+
+
+def _onto_frame(image: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """A picture of the reference as the frame would see it; NaN where it cannot."""
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    return cv2.warpPerspective(image, matrix, image.shape[1::-1], flags=flags, borderValue=(np.nan,) * 4)
+
+
+def _likeness(frame: np.ndarray, reference: np.ndarray, matrix: np.ndarray) -> float:
+    seen = _onto_frame(reference, matrix)
+    a, b = frame[np.isfinite(seen)], seen[np.isfinite(seen)]
+    return float(a @ b / np.sqrt((a @ a) * (b @ b) + 1e-12))
+
+
+def _light_ratio(own: _Prepared, mine: _Prepared, rough: np.ndarray, limits: np.ndarray) -> float:
+    frame, reference, level = own.guide.colour, mine.guide.colour, 1
+    while level < own.thumbnail_level:
+        frame, reference, level = cv2.pyrDown(frame), cv2.pyrDown(reference), level + 1
+    reference = _onto_frame(reference, homography.rescaled(rough, 2.0 ** (own.thumbnail_level - level)))
+    usable = (np.maximum(frame, reference) < limits).all(2)
+    return light_ratio(frame.sum(2), np.nan_to_num(reference.sum(2)), usable)

@@ -1,0 +1,1 @@
+"""Merging a whole shoot."""

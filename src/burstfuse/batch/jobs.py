@@ -1,0 +1,110 @@
+"""One burst of a batch: what to write, whether that is done, and the record of how it went."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from burstfuse import pipeline
+from burstfuse.burst import Burst, check_headers, read_burst
+from burstfuse.errors import BurstError
+from burstfuse.files import atomic
+from burstfuse.files.bare import Layout
+from burstfuse.files.ifd import Code
+from burstfuse.frame import Header
+from burstfuse.options import Options
+from burstfuse.parallel import Workers
+from burstfuse.result import Result, check_output
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What all the bursts of a batch share."""
+
+    options: Options
+    layout: Layout | None = None
+    suffixes: tuple[str, ...] = (".dng",)
+    force: bool = False
+    keep_private: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    headers: Sequence[Header]
+    outputs: tuple[Path, ...]
+    settings: Settings
+
+    @property
+    def label(self) -> str:
+        """Goes into each output, so that a later run can tell its own finished work from a namesake."""
+        frames = [(Path(h.name).name, h.time, h.path and h.path.stat().st_size) for h in self.headers]
+        choices = replace(
+            self.settings.options, threads=None, device="auto", model=Path(self.settings.options.model).name
+        )
+        return "Job " + hashlib.sha256(ascii((frames, choices, self.settings.layout)).encode()).hexdigest()[:16]
+
+    def pending(self) -> list[Path]:
+        """The outputs still to be written. Clears away what a killed run left of them."""
+        pending = [path for path in self.outputs if self.settings.force or not self._is_finished(path)]
+        for path in self.outputs:
+            atomic.remove_leftovers(path)
+        for path in pending:
+            check_output(path, [header.path for header in self.headers], force=self.settings.force)
+        return pending
+
+    def read(self, workers: Workers) -> Burst | None:
+        """None if there is nothing left to do."""
+        if not self.pending():
+            return None
+        check_headers(self.headers)
+        pipeline.check(self.headers, self.settings.options)
+        return read_burst(self.headers, self.settings.layout, workers)
+
+    def write(self, result: Result) -> Record:
+        for path in self.pending():
+            replace(result, label=self.label).save(
+                path, force=self.settings.force, keep_private=self.settings.keep_private
+            )
+        return self.record("merged", summary=result.summary.as_json())
+
+    def record(self, status: str, **details: Any) -> Record:
+        files = {"inputs": [header.name for header in self.headers], "outputs": list(map(str, self.outputs))}
+        return {"status": status} | files | details
+
+    def failure(self, error: BaseException) -> Record:
+        return self.record(
+            "failed", error=str(error) if isinstance(error, BurstError) else f"{self.headers[0].name}: {error!r}"
+        )
+
+    def run(self) -> Record:
+        """All three steps in turn."""
+        workers = Workers(self.settings.options.threads)
+        try:
+            burst = self.read(workers)
+            return self.write(pipeline.run(burst, self.settings.options, workers)) if burst else self.record("skipped")
+        except Exception as error:  # whatever it is, the other bursts go on
+            return self.failure(error)
+
+    def _is_finished(self, path: Path) -> bool:
+        with suppress(OSError, Image.DecompressionBombError), Image.open(path) as image:
+            return str(image.getexif().get(Code.DESCRIPTION)).endswith(self.label)
+        return False
+
+
+def plan(bursts: Sequence[Sequence[Header]], folder: Path, output: Path, settings: Settings) -> list[Job]:
+    """Each burst is named for its first frame, in the same sub-folder."""
+    firsts = [Path(burst[0].name).relative_to(folder) for burst in bursts]
+    namesakes = Counter(str(first.with_suffix("")).casefold() for first in firsts)
+    jobs = []
+    for burst, first in zip(bursts, firsts, strict=True):
+        stem = first.stem if namesakes[str(first.with_suffix("")).casefold()] == 1 else first.name.replace(".", "_")
+        outputs = tuple(output / first.parent / f"{stem}_merged{suffix}" for suffix in settings.suffixes)
+        jobs.append(Job(burst, outputs, settings))
+    return jobs

@@ -1,0 +1,73 @@
+"""Running a batch's jobs, on this machine or on a Dask cluster. Both yield one record a job, as each ends."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from burstfuse import pipeline
+from burstfuse.batch.jobs import Job, Record
+from burstfuse.burst import Burst
+from burstfuse.errors import BurstError
+from burstfuse.parallel import Progress, Workers
+from burstfuse.result import Result
+
+
+def run_here(jobs: Sequence[Job], progress: Progress | None = None) -> Iterator[Record]:
+    """While one burst is merged, the next is read and the last is written."""
+
+    def start_reading(job: Job) -> tuple[Workers, Future[Burst | None]]:
+        workers = Workers(job.settings.options.threads)
+        return workers, reader.submit(job.read, workers)
+
+    with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
+        upcoming = [start_reading(job) for job in jobs[:1]]
+        writing: list[Future[Record]] = []
+        for index, job in enumerate(jobs):
+            workers, reading = upcoming.pop()
+            upcoming = [start_reading(following) for following in jobs[index + 1 : index + 2]]
+            workers.progress = progress
+            ending = _merged(job, reading, workers)
+            yield from (future.result() for future in writing)
+            writing = [writer.submit(ending)]
+        yield from (future.result() for future in writing)
+
+
+def _merged(job: Job, reading: Future[Burst | None], workers: Workers) -> Callable[[], Record]:
+    """Merge now; what is returned writes the result and gives the record."""
+
+    def write(result: Result) -> Record:
+        try:
+            return job.write(result)
+        except Exception as error:
+            return job.failure(error)
+
+    try:
+        burst = reading.result()
+        if burst:
+            result = pipeline.run(burst, job.settings.options, workers)
+            return lambda: write(result)
+        record = job.record("skipped")
+    except Exception as error:  # whatever it is, the other bursts go on
+        record = job.failure(error)
+    return lambda: record
+
+
+def run_on_cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[Record]:
+    """The workers must see the files under the same paths. A job whose worker dies is run again on another."""
+    try:
+        from distributed import Client, as_completed
+    except ImportError as error:
+        raise BurstError("--scheduler needs Dask. Install burstfuse with its extra `cluster`.") from error
+    try:
+        client = Client(scheduler, timeout=15, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise BurstError(f"{scheduler}: no Dask scheduler answers ({error}). Check the address.") from error
+    with client:
+        futures = {client.submit(Job.run, job, pure=False): job for job in jobs}
+        for future in as_completed(list(futures), loop=client.loop):
+            try:
+                record = future.result()
+            except Exception as error:
+                record = futures[future].failure(error)
+            # Forgotten at once: Dask would otherwise redo a finished job when the worker that holds its record dies.
+            future.release()
+            yield record

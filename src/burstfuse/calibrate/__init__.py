@@ -1,0 +1,1 @@
+"""What is measured about the sensor, the lens and the light."""

@@ -1,0 +1,75 @@
+"""Lateral chromatic aberration: red and blue are magnified a little more or less than green (CKN, section 5)."""
+
+import cv2
+import numpy as np
+
+from burstfuse import cfa
+from burstfuse.align.homography import robust_weights
+from burstfuse.align.measure import measure, pyramid, spline, tile_centres, times
+from burstfuse.guides import GREY_PITCH, Exposure, reduced
+
+LARGEST = 0.011  # relative change of magnification that is searched
+NEGLIGIBLE_PX = 0.15  # in the corners
+CONFIDENCE = 2.5  # standard errors by which an estimate has to pass that
+
+
+def estimate_fringes(exposure: Exposure) -> np.ndarray:
+    """(3,) per colour: a sample at distance r from the centre shows what green shows at r * (1 + this)."""
+    frame, scales = exposure.frame, np.zeros(3)
+    if frame.monochrome:
+        return scales
+    values = exposure.values()
+    red, green, blue = (
+        [_normalised(level) for level in pyramid(_plane(values, frame.colours, colour))] for colour in range(3)
+    )
+    centre = (np.array(frame.header.size[::-1]) - 1) / 2
+    corner = float(np.hypot(*centre))
+    for colour, levels in ((0, red), (2, blue)):
+        scale, error = _magnification(levels, green, centre / GREY_PITCH)
+        if abs(scale) > NEGLIGIBLE_PX / corner + CONFIDENCE * error and abs(scale) < LARGEST:
+            scales[colour] = scale
+    return scales
+
+
+def _plane(values: np.ndarray, colours: np.ndarray, colour: int) -> np.ndarray:
+    """One colour at half size, on the same grid for every colour, in a roughly perceptual scale."""
+    if values.shape[2] == 3:
+        plane = cv2.pyrDown(np.ascontiguousarray(values[..., colour]))
+    else:
+        mask = cfa.tiled(colours == colour, values.shape[:2])[..., 0].astype(np.float32)
+        plane = reduced(values[..., 0] * mask, colours) / (reduced(mask, colours) + np.float32(1e-6))
+    return np.sqrt(np.maximum(plane + 0.2 * max(plane.mean(), 0), 0))
+
+
+def _normalised(plane: np.ndarray) -> np.ndarray:
+    """Detail of unit local contrast, which is what the colours have in common."""
+    smooth = cv2.GaussianBlur(plane, (5, 5), 0.8)  # the finest detail of a sparse colour is aliased
+    detail = smooth - cv2.blur(smooth, (7, 7))
+    power = cv2.blur(cv2.blur(detail * detail, (7, 7)), (7, 7))
+    return detail / np.sqrt(np.maximum(power, 0) + 0.02 * power.mean() + np.float32(1e-20))
+
+
+def _magnification(levels: list[np.ndarray], green: list[np.ndarray], centre: np.ndarray) -> tuple[float, float]:
+    """The scale that takes `levels` onto `green`, and its standard error."""
+    scale, error = 0.0, np.inf
+    for level in range(len(levels) - 1, -1, -1):
+        radial = tile_centres(levels[level].shape) - (centre / 2**level).astype(np.float32)
+        if level and np.hypot(*centre) / 2**level * LARGEST < 0.75:
+            continue  # the next level can reach that far on its own
+        target = spline(green[level])
+        for _ in range(3):
+            evidence = measure(levels[level], target, scale * radial, 0.01)
+            seen = evidence.misfit < 100  # beyond that, the two colours show different things
+            if seen.sum() < 16:
+                return 0.0, np.inf
+            information, outwards = evidence.information[seen], radial[seen]
+            rest = evidence.pull[seen] - times(information, scale * outwards)
+            weight = robust_weights(information, rest)
+            pulls = weight * (rest * outwards).sum(1)
+            stiffness = float(weight @ (times(information, outwards) * outwards).sum(1)) + 1e-9
+            step = float(pulls.sum()) / stiffness
+            scale = float(np.clip(scale + step, -2 * LARGEST, 2 * LARGEST))
+            error = 1.5 * float(np.linalg.norm(pulls)) / stiffness  # neighbouring tiles are not quite independent
+            if abs(step) < error:
+                break
+    return scale, error

@@ -1,0 +1,53 @@
+"""The `burstfuse` command. Commands import the library only when they run, so that help returns at once."""
+
+import gc
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from burstfuse import __version__
+from burstfuse.cli import batch, info, merge, research
+from burstfuse.cli.console import complain
+from burstfuse.errors import BurstError
+
+app = typer.Typer(
+    help="Merge a handheld burst of raw photos, or one raw, into one clean, sharp linear DNG.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (merge.merge, batch.batch, info.info, merge.demo):
+    app.command(no_args_is_help=command is not merge.demo)(command)
+for command in research.COMMANDS:
+    app.command(no_args_is_help=True, rich_help_panel="For research")(command)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print("burstfuse", __version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # The stages are shared out between our own threads; a pool inside NumPy's algebra would only spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)  # importing PyTorch makes a great many objects, and little garbage
+    try:
+        app(prog_name="burstfuse")
+    except BurstError as error:
+        complain(str(error))
+        sys.exit(1)
+    except MemoryError:
+        complain("Out of memory. Try --crop, a lower --scale, fewer frames or --threads 1.")
+        sys.exit(1)
+    finally:
+        gc.freeze()  # spares the exit a last walk through them all

@@ -1,0 +1,99 @@
+"""`burstfuse merge` and `burstfuse demo`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from burstfuse.cli import parameters as p
+from burstfuse.cli.console import progress_bar, say
+from burstfuse.errors import BurstError
+
+
+def merge(
+    files: p.Files,
+    output: Annotated[
+        list[Path] | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .dng, .tif, .png or .jpg; may be repeated.",
+            show_default="a DNG beside the first frame",
+        ),
+    ] = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page about the merge.")] = None,
+    reference: p.Reference = None,
+    model: p.Model = "fast",
+    device: p.DeviceChoice = p.Device.AUTO,
+    threads: p.Threads = None,
+    force: p.Force = False,
+    keep_private: p.KeepPrivate = False,
+    quiet: p.Quiet = False,
+    scale: p.Scale = 1,
+    denoise: p.Denoise = 1,
+    crop: p.Crop = None,
+    no_ca: p.NoFringes = False,
+    distortion: p.Distortion = None,
+    no_distortion: p.NoDistortion = False,
+    cfa: p.Cfa = None,
+    black: p.Black = None,
+    white: p.White = None,
+) -> None:
+    """Merge one burst, or one raw, into a linear DNG or a finished picture."""
+    start = time.perf_counter()
+    options, layout = p.options(locals()), p.layout(cfa, black, white)
+    from burstfuse import pipeline
+    from burstfuse.burst import read_headers
+    from burstfuse.parallel import Workers
+    from burstfuse.result import check_output
+
+    headers = read_headers(files, layout)
+    first, inputs = Path(headers[0].name), [header.path for header in headers]
+    outputs = list(dict.fromkeys(path.expanduser() for path in output or [first.with_name(f"{first.stem}_merged.dng")]))
+    for path in outputs:
+        check_output(path, inputs, force=force)
+    if report:
+        check_output(report, inputs, force=force, formats=(".html", ".htm"))
+    with progress_bar(quiet) as progress:
+        workers = Workers(threads, progress)
+        result = pipeline.run(headers, options, workers, layout)
+        workers.each("write", lambda path: result.save(path, force=force, keep_private=keep_private), outputs)
+        if report:
+            from burstfuse.report.page import write_report
+
+            write_report(result, report)
+    if quiet:
+        return
+    summary, (height, width) = result.summary, result.rgb.shape[:2]
+    say(
+        f"Merged {summary.frames_used} of {len(headers)} frames into {width} x {height} in {time.perf_counter() - start:.1f} s."
+    )
+    for line in summary.lines():
+        say(f"  {line}")
+    for path in outputs + ([report] if report else []):
+        say(f"Wrote {path}")
+
+
+def demo(
+    output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Where to write.")] = Path(
+        "burstfuse-demo"
+    ),
+    model: p.Model = "fast",
+    force: p.Force = False,
+) -> None:
+    """Simulate a noisy burst, merge it, and write a before/after picture."""
+    from burstfuse.demo.run import run_demo
+
+    marker = output / ".burstfuse-demo"  # a folder that the demo made is its own to write in again
+    if not (force or marker.exists()) and any(
+        (output / n).exists() for n in ("burst", "merged.dng", "before_after.png")
+    ):
+        raise BurstError(f"{output}: holds files that the demo would replace. Choose another folder, or pass --force.")
+    with progress_bar() as progress:
+        outcome = run_demo(output, model, progress)
+    marker.touch()
+    say(f"PSNR of one frame, demosaicked: {outcome.psnr_before:.2f} dB")
+    say(f"PSNR of the merged burst:       {outcome.psnr_after:.2f} dB")
+    say(f"Wrote {outcome.picture}, with the frames and the merged DNG beside it.")

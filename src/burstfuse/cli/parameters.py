@@ -1,0 +1,100 @@
+"""Parameters that several commands share."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from burstfuse.errors import BurstError
+
+if TYPE_CHECKING:
+    from burstfuse.files.bare import Layout
+    from burstfuse.options import Options
+
+
+class Device(StrEnum):
+    AUTO, CPU, CUDA, MPS = "auto", "cpu", "cuda", "mps"
+
+
+PICTURE, BARE = "The picture", "Bare mosaics in TIFF or PNG"
+Files = Annotated[
+    list[Path], Argument(metavar="FILES_OR_FOLDER...", help="The raw frames of one burst.", readable=False)
+]
+Reference = Annotated[
+    int | None, Option(metavar="N", help="The frame whose view is kept, counted from 0.", show_default="the sharpest")
+]
+Model = Annotated[str, Option(metavar="NAME_OR_FILE", help="fast, ckn, bpn, wronski, or a weights file.")]
+DeviceChoice = Annotated[Device, Option(help="Where the network runs.")]
+Threads = Annotated[int | None, Option(min=1, metavar="N", help="Threads to use.", show_default="one a core")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only errors.")]
+Force = Annotated[bool, Option("--force", help="Replace outputs that exist.")]
+KeepPrivate = Annotated[bool, Option("--keep-private", help="Keep GPS and serial numbers in JPEG, PNG and TIFF too.")]
+Scale = Annotated[
+    float, Option(metavar="S", help="Enlarge by 1 to 3, using the burst's detail.", rich_help_panel=PICTURE)
+]
+Denoise = Annotated[float, Option(metavar="0..2", help="Less leaves grain; more smooths.", rich_help_panel=PICTURE)]
+Crop = Annotated[
+    str | None, Option(metavar="X,Y,W,H", help="Merge only this part of the upright picture.", rich_help_panel=PICTURE)
+]
+NoFringes = Annotated[bool, Option("--no-ca", help="Leave colour fringes as they are.", rich_help_panel=PICTURE)]
+Distortion = Annotated[
+    str | None, Option(metavar="K1,K2", help="Correct this radial distortion.", rich_help_panel=PICTURE)
+]
+NoDistortion = Annotated[
+    bool, Option("--no-distortion", help="Leave the DNG's lens warp to the editor.", rich_help_panel=PICTURE)
+]
+Cfa = Annotated[
+    str | None, Option(metavar="PATTERN", help="RGGB, BGGR, GRBG, GBRG, xtrans or mono.", rich_help_panel=BARE)
+]
+Black = Annotated[
+    str | None,
+    Option(metavar="LEVEL", help="One level, or one a site: 64,63,63,64.", show_default="0", rich_help_panel=BARE),
+]
+White = Annotated[
+    float | None,
+    Option(metavar="LEVEL", help="The level of saturation.", show_default="the type's largest", rich_help_panel=BARE),
+]
+
+
+def numbers(text: str, kind: Callable[[str], Any], name: str, count: int | None = None) -> Any:
+    """A tuple from a list with commas."""
+    try:
+        values = tuple(map(kind, text.split(",")))
+    except ValueError:
+        values = ()
+    if not values or len(values) != (count or len(values)):
+        what = "whole numbers" if kind is int else "numbers"
+        raise typer.BadParameter(f"give {count or 'the'} {what} with commas between them.", param_hint=name)
+    return values
+
+
+def layout(cfa: str | None, black: str | None, white: float | None) -> "Layout | None":
+    from burstfuse.files.bare import Layout
+
+    if cfa is None and (black is not None or white is not None):
+        raise BurstError(
+            "--black and --white describe bare mosaics, and raw files know their own. Add --cfa, or drop them."
+        )
+    return None if cfa is None else Layout(cfa, numbers(black or "0", float, "--black"), white)
+
+
+def options(parameters: dict[str, Any]) -> "Options":
+    """From a command's parameters by name. Also gives OpenCV's threads over to ours."""
+    import cv2
+
+    from burstfuse.options import Options
+
+    if parameters["distortion"] and parameters["no_distortion"]:
+        raise BurstError("--distortion and --no-distortion contradict each other. Give one of them.")
+    cv2.setNumThreads(1)
+    by_hand = parameters["distortion"] and numbers(parameters["distortion"], float, "--distortion", 2)
+    return Options(
+        **{name: parameters[name] for name in ("reference", "model", "scale", "denoise", "threads")},
+        device=str(parameters["device"]),
+        crop=numbers(parameters["crop"], int, "--crop", 4) if parameters["crop"] else None,
+        ca=not parameters["no_ca"],
+        distortion=by_hand or not parameters["no_distortion"],
+    )

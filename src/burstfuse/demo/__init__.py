@@ -1,0 +1,1 @@
+"""A burst to try, with nothing to download."""

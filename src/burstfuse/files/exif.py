@@ -1,0 +1,80 @@
+"""Which tags pass from a raw file to an output, and what they say about the shot."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import BinaryIO
+
+from burstfuse.files import ifd
+from burstfuse.files.ifd import Code, Tag, Tags
+from burstfuse.frame import Header, Metadata, Settings
+
+CREDITS: set[int] = {Code.MAKE, Code.MODEL, Code.ARTIST, Code.COPYRIGHT}
+# The colour description, which only makes sense as a whole.
+PROFILE = {*range(50721, 50730), 50778, 50779, 50931, 50932, *range(50936, 50943), 50964, 50965, 50981, 50982}
+PROFILE |= {51107, 51108, 51109, 51110, *range(52529, 52536), 52537, 52538}
+GAIN_TABLES = {52525, 52544}  # a local tone look, valid only while the picture's geometry is unchanged
+# Also: the model's names, baseline exposure and sharpness, serial number, lens, pixel shape.
+INHERITED = CREDITS | PROFILE | GAIN_TABLES | {50708, 50709, 50730, 50732, 50735, 50736, Code.DEFAULT_SCALE}
+
+# Exposure, dates, lens and metering: nothing that names a place, a person or one particular camera.
+SHAREABLE = {33434, 33437, 34850, 34855, *range(34864, 34870), 36864, 36867, 36868, 36880, 36881, 36882}
+SHAREABLE |= {*range(37377, 37387), 37520, 37521, 37522, 41985, 41986, 41987, 41989, 41990, 42034, 42035, 42036}
+# Offsets, and descriptions of pixels that the output does not have.
+STALE = {37121, 37122, 37396, 37500, 40960, 40961, 40962, 40963, 40965, 41486, 41487, 41488, 41492, 41730, 42016, 59932}
+
+
+def read_directories(file: BinaryIO) -> tuple[Tags, Tags, Tags]:
+    """IFD0, EXIF and GPS of a TIFF-like file. Exposure tags that sit in IFD0 are moved to EXIF."""
+    first = ifd.read(file)
+    exif = {code: tag for code, tag in first.items() if code in SHAREABLE} | ifd.read_linked(file, first, Code.EXIF)
+    exif = {code: tag for code, tag in exif.items() if code not in STALE and 33434 <= code < 50000}
+    return first, exif, ifd.read_linked(file, first, Code.GPS)
+
+
+def settings(exif: Tags) -> Settings:
+    codes = Code.EXPOSURE_TIME, Code.F_NUMBER, Code.ISO, Code.FOCAL_LENGTH
+    values = [float(ifd.numbers(exif, code, 0)[0]) for code in codes]
+    return Settings(*(value if 1e-7 < value < 1e8 else None for value in values))
+
+
+def settings_as_tags(shot: Settings, time: datetime | None) -> Tags:
+    rationals = {
+        Code.EXPOSURE_TIME: shot.exposure_s,
+        Code.F_NUMBER: shot.f_number,
+        Code.FOCAL_LENGTH: shot.focal_length_mm,
+    }
+    tags: Tags = {code: Tag.of(ifd.RATIONAL, value) for code, value in rationals.items() if value}
+    if shot.iso:
+        tags[Code.ISO] = Tag.of(ifd.SHORT, min(shot.iso, 65535))
+    if time:
+        tags[Code.TIME_TAKEN] = Tag.of_text(f"{time:%Y:%m:%d %H:%M:%S}")
+    return tags
+
+
+def time_taken(exif: Tags) -> datetime | None:
+    with suppress(ValueError, OverflowError):  # a camera whose clock was never set writes blanks or zeros
+        second = datetime.strptime(ifd.text(exif, Code.TIME_TAKEN), "%Y:%m:%d %H:%M:%S")
+        return second + timedelta(seconds=float("0." + ifd.text(exif, Code.SUBSECOND_TAKEN)))
+    return None
+
+
+def camera_name(first: Tags) -> str:
+    make, model = ifd.text(first, Code.MAKE), ifd.text(first, Code.MODEL)
+    if not model:
+        return ifd.text(first, Code.UNIQUE_MODEL)
+    return model if model.lower().startswith(make.partition(" ")[0].lower()) else f"{make} {model}"
+
+
+def make_header(path: Path, size: tuple[int, int], orientation: int, first: Tags, exif: Tags) -> Header:
+    body = ifd.text(first, Code.CAMERA_SERIAL) or ifd.text(exif, Code.BODY_SERIAL)
+    orientation = orientation if 1 <= orientation <= 8 else 1
+    return Header(str(path), size, path, camera_name(first), settings(exif), time_taken(exif), orientation, body)
+
+
+def linked_directories(metadata: Metadata, *, private: bool) -> dict[int, Tags]:
+    """EXIF and GPS for an output. Place and serial numbers go in only if `private`."""
+    exif = {code: tag for code, tag in metadata.exif.items() if private or code in SHAREABLE}
+    if exif:
+        exif.setdefault(Code.EXIF_VERSION, Tag(ifd.UNDEFINED, b"0232"))
+    return {Code.EXIF: exif, Code.GPS: metadata.gps if private else {}}

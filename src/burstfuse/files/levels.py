@@ -1,0 +1,45 @@
+"""Bringing any sensor data into 16-bit counts with one black and one white level."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from burstfuse import cfa
+from burstfuse.frame import Levels
+
+
+def to_levels(data: np.ndarray, black: ArrayLike, white: ArrayLike, limit: float = 1.0) -> Levels:
+    """From (H, W, P) numbers of any type. `black` and `white` broadcast against them.
+
+    `limit` is the share of the range at which the sensor saturates. Raises ValueError for impossible levels.
+    """
+    black, white = np.asarray(black, float), np.asarray(white, float)
+    if not (np.isfinite(black).all() and np.isfinite(white).all() and white.min() > black.max()):
+        raise ValueError(f"the white level, {white.min():g}, is not above the black level, {black.max():g}")
+    whole = data.dtype.kind in "iu"
+    if data.dtype in (np.uint8, np.uint16) and np.ptp(black) == 0 == np.ptp(white) and black.min() >= 0:
+        low, high = float(black.min()), float(white.min())
+        clip = int(np.clip(round(low + limit * (high - low)), low + 1, 65535))
+        return Levels(np.minimum(data, np.uint16(clip), order="C"), low, high, clip)
+    span = (white - black.max()).astype(np.float32)
+    values = (data.astype(np.float32) - black.astype(np.float32)) / span
+    if not np.isfinite(values).all():
+        raise ValueError("some samples are not finite numbers")
+    bottom, top = float(np.clip(values.min(), -4, 0)), float(np.clip(values.max(), limit / 256, limit))
+    # Fill the 16 bits with what is there, keeping one count spare for saturation that nothing reached.
+    unit = 65532 / (top - bottom)
+    if whole and unit > span.max():
+        unit = unit // span.max() * float(span.max())  # a whole number of counts a level, so that none is rounded
+    zero = float(np.ceil(-bottom * unit))
+    clip = min(round(zero + limit * unit), 65535)
+    counts = (values * np.float32(unit) + np.float32(zero + 0.5)).clip(0, clip).astype(np.uint16, order="C")
+    return Levels(counts, zero, zero + unit, clip, max(unit / float(span.max()), 1.0) if whole else 1.0)
+
+
+def black_image(pattern: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """A repeating (rows, columns, P) pattern of black levels, in a shape that broadcasts over the frame."""
+    return pattern[:1, :1] if np.ptp(pattern, axis=(0, 1)).max() == 0 else cfa.tiled(pattern.astype(np.float32), size)
+
+
+def as_full_colour(levels: Levels) -> Levels:
+    """A monochrome sensor's one plane as three."""
+    return Levels(levels.counts.repeat(3, 2), levels.black, levels.white, levels.clip, levels.step)

@@ -1,0 +1,88 @@
+"""What is done to the merged picture: highlights, shading, and white balance where the file gives none."""
+
+import cv2
+import numpy as np
+
+from burstfuse.frame import Frame
+from burstfuse.geometry import Geometry
+from burstfuse.jit import jit
+from burstfuse.lens import Lens
+from burstfuse.samples import BLOCK
+from burstfuse.weigh.range import Range
+
+# Noise and interpolation leave a clipped colour a little under the ceiling, so it is doubted from here on.
+DOUBTED, CLIPPED = 0.88, 0.96
+SHADING_GRID = 384  # points along each side, at most
+
+
+def mend_highlights(rgb: np.ndarray, neutral: np.ndarray, limits: Range, geometry: Geometry) -> None:
+    """In place: a colour that no frame recorded follows the others, so that white stays white."""
+    ceiling, saturated = limits.ceiling, limits.saturated.astype(np.float32)
+    shape = -(-len(rgb) // BLOCK), -(-rgb.shape[1] // BLOCK)
+    if geometry.warp or geometry.is_cropped or geometry.scale != 1:
+        at = ((geometry.sources(shape)[1] + 0.5) / BLOCK - 0.5).astype(np.float32)
+        ceiling, saturated = (
+            cv2.remap(blocks, at, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+            for blocks in (ceiling, saturated)
+        )
+    near = cv2.GaussianBlur(cv2.dilate(saturated, np.ones((3, 3))), (3, 3), 0.5)
+    _mend(rgb, neutral.astype(np.float32), ceiling, near)
+
+
+@jit
+def _mend(rgb: np.ndarray, neutral: np.ndarray, ceiling: np.ndarray, near: np.ndarray) -> None:
+    lost = np.empty(3, np.float32)
+    for row in range(rgb.shape[0]):
+        for column in range(rgb.shape[1]):
+            pixel, top = rgb[row, column], ceiling[row // BLOCK, column // BLOCK]
+            beside = near[row // BLOCK, column // BLOCK]
+            if (
+                not beside
+                and pixel[0] < DOUBTED * top[0]
+                and pixel[1] < DOUBTED * top[1]
+                and pixel[2] < DOUBTED * top[2]
+            ):
+                continue
+            known, weight, least = 0.0, 1e-6, 0.0
+            for c in range(3):
+                lost[c] = min(max((pixel[c] / top[c] - DOUBTED) / (CLIPPED - DOUBTED), 0.0), 1.0)
+                known += (1 - lost[c]) * pixel[c] / neutral[c]
+                weight += 1 - lost[c]
+                least = max(least, lost[c] * pixel[c] / neutral[c])
+            level = max(known / weight, least)
+            for c in range(3):
+                pixel[c] += lost[c] * max(level * neutral[c] - pixel[c], 0.0)
+            # The rim of a clipped highlight is part clipped, part dark: magenta, at any brightness.
+            pixel[1] += beside * max(min(pixel[0] / neutral[0], pixel[2] / neutral[2]) * neutral[1] - pixel[1], 0.0)
+            over = max(pixel[0], pixel[1], pixel[2]) / max(top[0], top[1], top[2])
+            if over > 1:  # nothing was measured up there, and an editor would show the whole picture darker for it
+                for c in range(3):
+                    pixel[c] /= over
+
+
+def correct_shading(rgb: np.ndarray, lens: Lens, geometry: Geometry) -> None:
+    """In place. It comes after the merge, where it leaves the noise model true."""
+    if not lens.shading:
+        return
+    corrected, sensor = geometry.sources((min(len(rgb), SHADING_GRID), min(rgb.shape[1], SHADING_GRID)))
+    gains = np.prod([entry.gain(corrected if entry.after_warp else sensor) for entry in lens.shading], 0)
+    for colour in range(3):
+        rgb[..., colour] *= cv2.resize(gains[..., colour].astype(np.float32), rgb.shape[1::-1])
+
+
+def white_balance(frame: Frame, rgb: np.ndarray) -> tuple[np.ndarray, str | None]:
+    """The camera RGB of white, and a note if it had to be guessed."""
+    metadata = frame.metadata
+    if frame.monochrome:
+        return np.ones(3), None
+    if metadata.neutral is not None:
+        return metadata.neutral, None
+    if metadata.xyz_to_camera is not None:
+        daylight = metadata.xyz_to_camera @ (0.95047, 1, 1.08883)
+        return daylight / daylight.max(), "The file has no white balance, so daylight is assumed."
+    pixels = rgb[:: max(1, len(rgb) // 200), :: max(1, rgb.shape[1] // 200)].reshape(-1, 3)
+    pixels = pixels[pixels.max(1) < DOUBTED * frame.levels.ceiling]
+    total = np.square(pixels.clip(0), dtype=float).sum(0) ** 0.5  # grey world, leaning to the bright parts
+    if total[1] > 0 and all(0.3 < ratio < 1.15 for ratio in total[::2] / total[1]):  # as some light on some sensor
+        return total / total.max(), "There is no colour data: white balance is guessed, and primaries taken as sRGB."
+    return np.ones(3), "There is no colour data: the values are taken as linear sRGB."

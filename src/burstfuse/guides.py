@@ -1,0 +1,164 @@
+"""Small, smooth stand-ins for a frame, on which it is aligned and compared. No output pixel is made from them."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from burstfuse import cfa
+from burstfuse.calibrate.defects import like_neighbours
+from burstfuse.frame import Frame
+from burstfuse.jit import jit
+from burstfuse.noise import NoiseModel
+from burstfuse.samples import BLOCK
+from burstfuse.weigh.clipping import clipped_blocks
+
+GREY_PITCH = 2  # grey pixel (i, j) sits on sensor pixel (2i, 2j)
+GREY_VARIANCE = (70 / 256) ** 2  # what the [1 4 6 4 1] filter leaves of white noise
+
+
+@dataclass(frozen=True, eq=False)
+class Exposure:
+    """A frame with its calibration. What it returns is at the reference's brightness."""
+
+    frame: Frame
+    sensor_noise: NoiseModel
+    defects: np.ndarray  # (N, 2) row, column
+    light: float = 1.0  # how many times as bright as the reference it was recorded
+
+    @property
+    def noise(self) -> NoiseModel:
+        return self.sensor_noise.amplified(1 / self.light)
+
+    @property
+    def gain(self) -> float:
+        return 1 / (self.frame.levels.span * self.light)
+
+    @property
+    def ceiling(self) -> float:
+        return self.frame.levels.ceiling / self.light
+
+    def relit(self, light: float) -> "Exposure":
+        return replace(self, light=light)
+
+    def values(self, ceiling: float = np.inf, balance: np.ndarray | None = None) -> np.ndarray:
+        """(H, W, P) float32, cut off at `ceiling`, then times each colour's `balance`; defects are filled in."""
+        levels, colours = self.frame.levels, self.frame.colours
+        gains = (np.ones(3) if balance is None else balance)[colours].astype(np.float32)
+        row_gains = np.ascontiguousarray(cfa.tiled(gains, (len(gains), levels.counts.shape[1])))
+        values = _scaled(levels.counts, np.float32(levels.black), np.float32(self.gain), np.float32(ceiling), row_gains)
+        values[tuple(self.defects.T)] = like_neighbours(values, self.defects, len(colours))
+        return values
+
+
+@jit
+def _scaled(
+    counts: np.ndarray, black: np.float32, gain: np.float32, ceiling: np.float32, gains: np.ndarray
+) -> np.ndarray:
+    values = np.empty(counts.shape, np.float32)
+    for row in range(len(counts)):
+        source, target, factor = counts[row].reshape(-1), values[row].reshape(-1), gains[row % len(gains)].reshape(-1)
+        for k in range(len(source)):
+            value = (np.float32(source[k]) - black) * gain
+            target[k] = (value if value < ceiling else ceiling) * factor[k]
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    """White-balanced, so that fine grey detail does not alias into false brightness."""
+
+    grey: np.ndarray  # (H/2, W/2)
+    colour: np.ndarray  # (H/BLOCK, W/BLOCK, 3) mean of each block
+    texture: np.ndarray  # (H/BLOCK, W/BLOCK) variance among each block's green samples, noise included
+    clipped: np.ndarray  # (H/BLOCK, W/BLOCK) 1 where some sample reaches the ceiling, else 0
+    noise: NoiseModel  # of one balanced sample
+    shares: np.ndarray  # (3,) samples of each colour per pixel
+
+    @property
+    def grey_noise(self) -> tuple[float, float]:
+        """Shot and read terms of a grey pixel."""
+        weights = GREY_VARIANCE * self.shares / self.shares.sum() ** 2
+        return float(weights @ self.noise.shot), float(weights @ self.noise.read)
+
+
+def make_guide(exposure: Exposure, balance: np.ndarray, ceiling: float = np.inf) -> Guide:
+    frame = exposure.frame
+    values = exposure.values(ceiling, balance)
+    colour, texture = _blocks(values, frame.colours)
+    shares = np.bincount(frame.colours.ravel()) / len(frame.colours) ** 2 / (3 if frame.monochrome else 1)
+    noise = NoiseModel.of(exposure.noise.shot * balance, exposure.noise.read * balance**2)
+    grey = values[..., 0] if values.shape[2] == 1 else cv2.transform(values, np.full((1, 3), 1 / 3))
+    level = min(frame.levels.clip, int(frame.levels.black + min(ceiling, exposure.ceiling) / exposure.gain + 0.5))
+    clipped = clipped_blocks(frame.levels.counts, frame.colours, level).view(np.uint8)
+    clipped = cv2.transform(clipped, np.ones((1, 3))).clip(0, 1).astype(np.float32)
+    return Guide(reduced(grey, frame.colours), colour, texture, clipped, noise, shares)
+
+
+def reduced(image: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    """Half size, through a filter that is blind to the colour pattern."""
+    # The pyramid's filter has a zero at a period of 2; X-Trans needs one at 3 as well.
+    return cv2.pyrDown(cv2.blur(image, (3, 3)) if len(colours) % 3 == 0 else image)
+
+
+def grey_world(frame: Frame) -> np.ndarray:
+    """(3,) gains that bring the means of red and blue to green's."""
+    levels, period = frame.levels, len(frame.colours)
+    stride = period * max(1, min(frame.header.size) // (100 * period))
+    totals = np.zeros(3)
+    for y, x, plane in np.ndindex(frame.colours.shape):
+        totals[frame.colours[y, x, plane]] += levels.counts[y::stride, x::stride, plane].mean() - levels.black
+    means = np.maximum(totals / np.bincount(frame.colours.ravel()), 1e-3)
+    return np.clip(means[1] / means, 0.4, 3)
+
+
+def stabilised(grey: np.ndarray, shot: float, read: float) -> np.ndarray:
+    """Anscombe's transform: noise of variance shot * x + read comes out with variance 1, and 0 stays 0."""
+    return _stabilised(grey, np.float32(shot), np.float32(read + shot * shot))
+
+
+@jit
+def _stabilised(grey: np.ndarray, shot: np.float32, read: np.float32) -> np.ndarray:
+    result = np.empty_like(grey)
+    root, source, target = np.sqrt(read), grey.reshape(-1), result.reshape(-1)
+    for k in range(len(source)):
+        x = source[k]
+        target[k] = np.float32(2) * x / (np.sqrt(shot * (x if x > 0 else np.float32(0)) + read) + root)
+    return result
+
+
+@jit
+def _blocks(values: np.ndarray, colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rows, columns, planes = values.shape
+    period = len(colours)
+    height, width = -(-rows // BLOCK), -(-columns // BLOCK)
+    means, texture = np.empty((height, width, 3), np.float32), np.empty((height, width), np.float32)
+    masks = np.empty((period, 3, columns * planes), np.float32)
+    for row in range(period):
+        for k in range(columns * planes):
+            for c in range(3):
+                masks[row, c, k] = colours[row, k // planes % period, k % planes] == c
+    sums = np.empty((7, columns * planes), np.float32)  # down each column: three totals, three counts, green squared
+    for i in range(height):
+        sums[:] = 0
+        top = min(i * BLOCK, rows - BLOCK)  # a part block reaches back, so that it holds every colour
+        for row in range(top, top + BLOCK):
+            line = values[row].reshape(-1)
+            for c in range(3):
+                mask, total, count = masks[row % period, c], sums[c], sums[3 + c]
+                for k in range(len(line)):
+                    total[k] += mask[k] * line[k]
+                    count[k] += mask[k]
+            mask, total = masks[row % period, 1], sums[6]
+            for k in range(len(line)):
+                total[k] += mask[k] * line[k] * line[k]
+        for j in range(width):
+            left = np.uint64(min(j * BLOCK, columns - BLOCK) * planes)
+            r = g = b = nr = ng = nb = square = np.float32(0)
+            for k in range(left, left + np.uint64(BLOCK * planes)):
+                r, g, b, square = r + sums[0, k], g + sums[1, k], b + sums[2, k], square + sums[6, k]
+                nr, ng, nb = nr + sums[3, k], ng + sums[4, k], nb + sums[5, k]
+            one = np.float32(1)
+            means[i, j, 0], means[i, j, 1], means[i, j, 2] = r / max(nr, one), g / max(ng, one), b / max(nb, one)
+            texture[i, j] = max(square - g * means[i, j, 1], np.float32(0)) / max(ng - one, one)
+    return means, texture

@@ -1,0 +1,1 @@
+"""Models: each turns a window of a cloud of samples into pixels."""

@@ -1,0 +1,72 @@
+"""What every model offers to the merge, the trainer and the evaluator."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from burstfuse.samples import Cloud, Window
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a model is trained."""
+
+    protocol: str  # a key of `training.protocols.PROTOCOLS`
+    crop: int
+    batch: int
+    optimiser: Literal["adam", "muon"] = "muon"
+    learning_rate: float = 1.6e-3
+    # Pairs of (share of the run, factor on the learning rate from then on). Without any, it decays linearly.
+    drops: tuple[tuple[float, float], ...] = ()
+
+
+class Batch(NamedTuple):
+    inputs: list[Tensor]  # `Model.inputs` of each example, stacked
+    truth: Tensor  # (B, 3, H, W) linear camera RGB
+    camera_to_display: Tensor  # (B, 3, 3): to the linear RGB in which the protocol scores
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch([x.to(device) for x in self.inputs], self.truth.to(device), self.camera_to_display.to(device))
+
+
+class Model(nn.Module):
+    """Turns a window of a cloud of samples into pixels."""
+
+    architecture: ClassVar[str]  # its name in weights files
+    multiple = 1  # a window's corner and sides are multiples of this
+    halo = 0  # pixels of context that a tile needs on each side
+    tile = 512  # largest side of a tile, halo aside
+    recipe: Recipe
+
+    def __init__(self, **config: Any) -> None:
+        super().__init__()
+        self.config = config  # the constructor's arguments, as JSON values
+
+    def check(self, cloud: Cloud) -> None:
+        """Raise a BurstError if this model cannot take `cloud`."""
+
+    def inputs(self, cloud: Cloud, window: Window) -> tuple[np.ndarray, ...]:
+        """The arguments of `forward`, without their batch axis. `forward` gives (B, 3, H, W) linear RGB."""
+        raise NotImplementedError
+
+    def loss(self, batch: Batch, progress: float) -> Tensor:
+        """`progress` runs from 0 to 1 over the training run."""
+        raise NotImplementedError
+
+    def render(self, cloud: Cloud, window: Window, device: torch.device) -> np.ndarray:
+        """(H, W, 3) float32 linear RGB."""
+        inputs = [torch.from_numpy(array)[None].to(device) for array in self.inputs(cloud, window)]
+        with torch.inference_mode(), mixed_precision(device):
+            return self(*inputs)[0].permute(1, 2, 0).float().cpu().numpy()
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where the hardware computes in it; emulated, it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)

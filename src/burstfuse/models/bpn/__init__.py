@@ -1,0 +1,1 @@
+"""Basis prediction networks (Xia et al., 2020)."""

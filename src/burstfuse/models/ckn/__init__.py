@@ -1,0 +1,1 @@
+"""Continuous kernel networks (Biscarrat et al.)."""

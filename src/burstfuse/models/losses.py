@@ -1,0 +1,24 @@
+"""Errors as a viewer would see them."""
+
+import torch
+from torch import Tensor
+
+from burstfuse.colour import SRGB_KNEE
+
+
+def displayed(rgb: Tensor, camera_to_display: Tensor) -> Tensor:
+    """(B, 3, H, W) camera RGB through each example's matrix and the sRGB curve.
+
+    The curve goes on as a line below black and as a logarithm above white, so that no error is free.
+    """
+    with torch.autocast(rgb.device.type, enabled=False):
+        x = torch.einsum("bij,bjhw->bihw", camera_to_display, rgb.float())
+    log = x.clamp(min=SRGB_KNEE).log()
+    curve = 1.055 * (log.clamp(max=0) / 2.4).exp() - 0.055 + 0.44 * log.clamp(min=0)
+    return curve + 12.92 * (x - SRGB_KNEE).clamp(max=0)
+
+
+def log_mse(rgb: Tensor, truth: Tensor, camera_to_display: Tensor) -> Tensor:
+    """Minus the PSNR, up to a constant: clean and noisy examples pull equally hard."""
+    error = (displayed(rgb, camera_to_display) - displayed(truth, camera_to_display)).square().mean((1, 2, 3))
+    return (error + 6e-5).log().mean()  # past 42 dB, as on a blank crop, there is little left to see

@@ -1,0 +1,72 @@
+"""Models by name. Nothing here imports PyTorch until a model is asked for."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+from burstfuse.errors import BurstError
+
+if TYPE_CHECKING:
+    import torch
+
+    from burstfuse.models.base import Model
+
+ARCHITECTURES = {
+    "fast": "burstfuse.models.fast.network:Fast",
+    "ckn": "burstfuse.models.ckn.network:ContinuousKernels",
+    "bpn": "burstfuse.models.bpn.network:BasisPrediction",
+    "kpn": "burstfuse.models.baselines.kpn:KernelPrediction",
+    "wronski": "burstfuse.models.baselines.wronski:Wronski",
+    "demo+": "burstfuse.models.baselines.demo_plus:DemoPlus",
+}
+UNTRAINED = ("wronski", "demo+")  # these need no weights of ours
+SHIPPED = Path(__file__).parent / "trained"
+
+
+def architecture(name: str) -> "type[Model]":
+    return resolve_name(ARCHITECTURES[name])
+
+
+def weights_file(model: str | os.PathLike[str]) -> Path:
+    """The file behind a shipped model's name, or the file named."""
+    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.safetensors"))}
+    path = shipped.get(str(model), Path(model))
+    if not path.is_file():
+        raise BurstError(
+            f"{model}: no such model or file. Give {', '.join([*shipped, 'wronski'])}, or a file from `burstfuse train`."
+        )
+    return path
+
+
+def check_model(model: str | os.PathLike[str]) -> None:
+    if str(model) not in UNTRAINED:
+        weights_file(model)
+
+
+def pick_device(name: str) -> "torch.device":
+    import torch
+
+    present = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available, "cpu": lambda: True}
+    if name == "auto":
+        return torch.device(next(kind for kind, check in present.items() if check()))
+    if name not in present or not present[name]():
+        raise BurstError(f"Device {name}: PyTorch finds none on this machine. Use auto or cpu.")
+    return torch.device(name)
+
+
+def load_model(model: str | os.PathLike[str], device: str = "auto") -> "tuple[Model, torch.device]":
+    """Ready to run. A file is loaded once, for as long as it does not change."""
+    if str(model) in UNTRAINED:
+        return architecture(str(model))().eval(), pick_device("cpu")
+    path = weights_file(model).resolve()
+    return _load(path, path.stat().st_mtime_ns, device)
+
+
+@lru_cache(maxsize=4)
+def _load(path: Path, changed: int, device: str) -> "tuple[Model, torch.device]":
+    from burstfuse.models.weights import load_weights
+
+    chosen = pick_device(device)
+    return load_weights(path).model.to(chosen).eval().requires_grad_(False), chosen

@@ -1,0 +1,126 @@
+"""Frames as a stack of quickly demosaicked pictures: what the papers' encoders look at."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from burstfuse import cfa
+from burstfuse.errors import BurstError
+from burstfuse.samples import BLOCK, MESH_PITCH, Cloud, FrameSamples, Window, mesh_nodes
+
+Demosaicker = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (H, W) values, (H, W) colours -> (H, W, 3)
+BORDER = 8  # sensor pixels that a demosaicker needs around a window
+
+
+def frames_of(cloud: Cloud) -> list[FrameSamples]:
+    frames = [source for source in cloud.sources if isinstance(source, FrameSamples)]
+    if len(frames) < len(cloud.sources):
+        raise BurstError("This model looks at whole frames, and these samples have none. Use the fast model.")
+    return frames
+
+
+def quick_demosaick(mosaic: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    """Green first, along edges; then red and blue, which borrow green's detail. Takes any pattern."""
+    masks = [(colours == colour).astype(np.float32) for colour in range(3)]
+
+    def spread(values: np.ndarray, mask: np.ndarray, across: tuple[float, ...], down: tuple[float, ...]) -> np.ndarray:
+        taps = np.array(across), np.array(down)
+        return cv2.sepFilter2D(values * mask, -1, *taps) / (cv2.sepFilter2D(mask, -1, *taps) + np.float32(1e-12))
+
+    near, narrow, wide = (0.002, 0.5, 1, 0.5, 0.002), (0.001, 1, 0.001), (1.0,) * 9
+    along = [spread(mosaic, masks[1], near, narrow), spread(mosaic, masks[1], narrow, near)]
+    steep = [cv2.blur(abs(cv2.Sobel(mosaic, -1, *order, ksize=1)), (5, 5)) ** 2 for order in ((1, 0), (0, 1))]
+    green = along[0] + (along[1] - along[0]) * (steep[0] + 1e-20) / (steep[0] + steep[1] + 2e-20)
+    green = np.where(masks[1], mosaic, green)
+    planes = []
+    for mask in masks[::2]:
+        level = spread(abs(green), mask, wide, wide) + np.float32(1e-12)
+        hue = (spread(mosaic, mask, wide, wide) / level).clip(0, 1.5)
+        filled = spread(mosaic, mask, near, near) + hue * (green - spread(green, mask, near, near))
+        planes.append(np.where(mask, mosaic, filled))
+    return np.dstack([planes[0], green, planes[1]])
+
+
+def sensor_positions(frame: FrameSamples, cloud: Cloud, window: Window, colour: int) -> np.ndarray:
+    """(H, W, 2) float32: the (x, y) on the frame's sensor that each pixel of `window` shows."""
+    xs, ys = (
+        np.arange(start, start + n, dtype=np.float32) for start, n in zip(window[1::-1], window[:1:-1], strict=True)
+    )
+    target = np.stack(np.meshgrid(xs, ys), -1) / np.float32(cloud.scale)
+    shift = frame.mesh[colour] / np.float32(cloud.scale) - mesh_nodes((len(frame.counts), frame.counts.shape[1]))
+    at = target - shift[len(shift) // 2, shift.shape[1] // 2]
+    for _ in range(12):  # the shift varies slowly, so this settles at once
+        there = cv2.remap(shift, at / MESH_PITCH, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        at, before = target - there, at
+        if cv2.norm(at, before, cv2.NORM_INF) < 0.01:
+            break
+    return at
+
+
+def sensor_crop(frame: FrameSamples, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Values (H, W, P) and colours (H, W, P) around `positions` (..., 2), and the crop's corner (x, y)."""
+    size, flat = np.array(frame.counts.shape[1::-1]), positions.reshape(-1, 2)
+    low, high = (np.array([pick(flat[:, 0]), pick(flat[:, 1])]).astype(int) for pick in (np.min, np.max))
+    left, top = corner = np.clip(low - BORDER, 0, size - 2 * BORDER) // 2 * 2
+    right, bottom = np.clip(high + BORDER + 1, corner + 2 * BORDER, size)
+    values = (frame.counts[top:bottom, left:right].astype(np.float32) - np.float32(frame.black)) * np.float32(
+        frame.gain
+    )
+    if len(frame.defects) and frame.defects[top:bottom, left:right].any():
+        period = len(frame.colours)
+        around = [np.roll(values, step * period, axis) for step in (-1, 1) for axis in (0, 1)]
+        values = np.where(frame.defects[top:bottom, left:right, None], np.median(around, 0), values)
+    return values, cfa.tiled(cfa.shifted(frame.colours, top, left), values.shape[:2]), corner.astype(np.float32)
+
+
+def views(
+    cloud: Cloud, window: Window, *, exact: bool = False, demosaick: Demosaicker = quick_demosaick
+) -> tuple[np.ndarray, np.ndarray]:
+    """Every frame's picture of `window`, and its weights: both (N, H, W, 3).
+
+    Unless `exact`, frames are only shifted by whole periods of the pattern, so they stay unresampled and up to a
+    pixel apart, as the papers' networks expect. The reference's own geometry (fringes, lens, scale) is applied to all.
+    """
+    frames = frames_of(cloud)
+    reference = np.stack([sensor_positions(frames[0], cloud, window, colour) for colour in range(3)])
+    middle = Window(window.top + window.height // 2, window.left + window.width // 2, 1, 1)
+    pictures, weights = [], []
+    for frame in frames:
+        if exact:
+            at = np.stack([sensor_positions(frame, cloud, window, colour) for colour in range(3)])
+        else:
+            offset = sensor_positions(frame, cloud, middle, 1) - reference[1][middle.within(window)]
+            at = reference + np.rint(offset / len(frame.colours)) * len(frame.colours)
+        values, colours, corner = sensor_crop(frame, at)
+        rgb = values if values.shape[2] == 3 else demosaick(values[..., 0], colours[..., 0])
+        pictures.append(np.dstack([_sample(rgb[..., c], at[c] - corner, cv2.INTER_CUBIC) for c in range(3)]))
+        inside = cv2.inRange(at[1], (-1, -1), frame.counts.shape[1::-1]) > 0  # type: ignore[call-overload]
+        weights.append(_sample(frame.weights, (at[1] + 0.5) / BLOCK - 0.5, cv2.INTER_LINEAR) * inside[..., None])
+    return np.stack(pictures), np.stack(weights)
+
+
+def slots(
+    cloud: Cloud, window: Window, count: int, demosaick: Demosaicker = quick_demosaick
+) -> tuple[np.ndarray, np.ndarray]:
+    """A burst of any length as `count` pictures, (count, 3, H, W), and their (2, 3) shot and read terms.
+
+    More frames are dealt out in turn and averaged; fewer are repeated. The noise is that of `count` independent frames
+    that would average to the same. Where a frame is not trusted, the mean of those that are stands in for it.
+    """
+    pictures, weights = views(cloud, window, demosaick=demosaick)
+    weights = weights + np.float32(1e-6)
+    weighted = pictures * weights
+    fallback = weighted.sum(0) / weights.sum(0)
+    dealt = []
+    for slot in range(count):
+        members = np.s_[slot % len(pictures) :: count]
+        total, weight = weighted[members].sum(0), weights[members].sum(0)
+        missing = np.maximum(0.5 - weight, 0) * 2
+        dealt.append((total + missing * fallback) / (weight + missing))
+    noise = np.stack([cloud.noise.shot, cloud.noise.read]) * np.float32(count / len(pictures))
+    return np.stack(dealt).transpose(0, 3, 1, 2), noise
+
+
+def _sample(image: np.ndarray, at: np.ndarray, method: int) -> np.ndarray:
+    return cv2.remap(np.ascontiguousarray(image), at.astype(np.float32), None, method, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]

@@ -1,0 +1,1 @@
+"""Simulating bursts, training, evaluating, and the papers' tables."""

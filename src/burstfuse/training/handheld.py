@@ -1,0 +1,242 @@
+"""Bursts as photographers shoot them, for training the fast model.
+
+Beyond the papers' still scenes: any frame count and colour pattern, aliasing, lamps and clipping, noise cut
+off at black, brackets, moving subjects, blurred frames, imperfect alignment, dead pixels, colour fringes,
+distortion and a larger output.
+"""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from burstfuse import cfa
+from burstfuse.noise import NoiseModel, cut_mean
+from burstfuse.samples import NO_DEFECTS, Cloud, FrameSamples, block_shape
+from burstfuse.training import camera, drawing
+from burstfuse.training.camera import Example
+from burstfuse.training.photos import training_crop
+from burstfuse.weigh.clipping import clipped_blocks, nearly_clipped
+from burstfuse.weigh.precision import relative_weight
+
+MARGIN = 8  # output pixels of world around the picture
+
+
+@dataclass(frozen=True, eq=False)
+class Shoot:
+    """What stays the same through one burst."""
+
+    side: int
+    scale: float
+    oversample: int  # world pixels per output pixel
+    world: np.ndarray  # (H, W, 3) camera RGB, as the photosites see it
+    blocks: np.ndarray  # the same over the picture, one value per block of sensor pixels
+    texture: np.ndarray  # the variance of green within those blocks
+    event: str  # what sets the other frames apart from the reference
+    pattern: np.ndarray
+    monochrome: bool
+    lobes: int
+    noise: NoiseModel
+    white: float  # where the reference clips
+    step: float  # between two levels of the converter; 0 when that is negligible
+    cut_at_black: bool
+    lens: np.ndarray  # (3, 2) shift of each colour
+    shake: float  # 0 on a tripod
+    misalignment: float  # sigma, in sensor pixels
+
+
+def simulate(photos: list[np.ndarray], side: int, rng: np.random.Generator) -> Example:
+    scale = 1.0 if rng.random() < 0.85 else float(rng.choice([2, rng.uniform(1.1, 3)]))
+    has_lamps = rng.random() < 0.14
+    oversample = 2 if has_lamps or (scale == 1 and rng.random() < 0.3) else 1
+    kind = rng.choice(["bayer", "xtrans", "linear", "mono"], p=[0.81, 0.14, 0.03, 0.02])
+    world, srgb_to_camera = _scene(photos, (side + 2 * MARGIN) * oversample, kind == "mono", rng)
+    event = rng.choice(["none", "bracket", "mover", "blur", "border"], p=[0.64, 0.13, 0.12, 0.06, 0.05])
+    white = float(rng.choice([1, 1, 4, rng.uniform(0.3, 1)]))
+    if event == "bracket":
+        white = max(float(world.max()) * 2 ** rng.uniform(-1.7, 0.7), 0.1)
+    if has_lamps:
+        world = _lit(world, rng)
+        white = 60 ** rng.random()
+    noise = _noise(rng, quiet=scale > 1)
+    seen = camera.through_aperture(world, scale * oversample * (rng.uniform(0.92, 1.03) if scale > 1 else 1))
+    sensor = _sensor_side(side, scale)
+    inner = np.s_[MARGIN * oversample : -MARGIN * oversample]
+
+    def per_block(image: np.ndarray) -> np.ndarray:
+        return cv2.resize(image[inner, inner], block_shape((sensor, sensor)), interpolation=cv2.INTER_AREA)
+
+    shoot = Shoot(
+        side=side,
+        scale=scale,
+        oversample=oversample,
+        world=seen,
+        blocks=per_block(seen),
+        texture=cv2.blur(np.maximum(per_block(seen[..., 1] ** 2) - per_block(seen[..., 1]) ** 2, 0), (3, 3)),
+        event=event,
+        pattern={"bayer": cfa.RGGB, "xtrans": cfa.XTRANS}.get(kind, cfa.FULL_COLOUR),
+        monochrome=kind == "mono",
+        lobes=int(rng.choice([2, 3]) if has_lamps else rng.choice([3, 4, 4, 4])),
+        noise=noise,
+        white=white,
+        step=float(np.sqrt(noise.read[1]) * rng.uniform(0.3, 2)) if rng.random() < 0.15 else 0.0,
+        cut_at_black=event != "bracket" and rng.random() < 0.07,
+        lens=_lens(rng) * (kind != "mono"),
+        shake=float(rng.random() > 0.06),
+        misalignment=float(np.sqrt(noise.shot[1]) * 2 ** rng.normal(-1, 0.8) + 0.03 * rng.random()),
+    )
+    frames, darkest = _burst(shoot, rng)
+    truth = cv2.resize(world[inner, inner], (side, side), interpolation=cv2.INTER_AREA)
+    truth = np.minimum(truth, white / darkest)
+    if shoot.cut_at_black:  # the network gives the mean of what was recorded; the pipeline then undoes the bias
+        truth = cut_mean(truth, np.sqrt(noise.variance(truth)))
+    stated = NoiseModel.of(noise.shot, noise.read + shoot.step**2 / 12).louder(math.exp(rng.normal(0, 0.04)))
+    return Example(Cloud(frames, stated, (side, side), scale), truth, np.linalg.inv(srgb_to_camera))
+
+
+def _scene(photos: list[np.ndarray], side: int, grey: bool, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Linear camera RGB, and the matrix that took it there from sRGB."""
+    photo = training_crop(photos, side, rng)
+    if rng.random() < 0.1:
+        photo = drawing.overprint(photo, rng)
+    if rng.random() < 0.1:
+        photo = np.ascontiguousarray(photo[..., rng.permutation(3)])
+    linear = cv2.LUT(photo, camera.UNDO_TONE_AND_GAMMA if rng.random() < 0.75 else camera.UNDO_GAMMA)
+    if rng.random() < 0.1:  # at full size, many real pictures are softer than any of the photos
+        linear = cv2.GaussianBlur(linear, (0, 0), rng.uniform(0.5, 1.6))
+    if grey:
+        return cv2.transform(linear, np.full((3, 3), 1 / 3)), np.eye(3)
+    if rng.random() < 0.5:  # most training photos are more vivid than the world is
+        vivid = rng.uniform(0.4, 1)
+        linear = cv2.transform(linear, vivid * np.eye(3) + (1 - vivid) * np.array([0.3, 0.5, 0.2]))
+    neutral = np.exp(rng.normal([-0.7, 0, -0.45], [0.22, 0, 0.22])) if rng.random() < 0.92 else np.ones(3)
+    srgb_to_camera = rng.uniform(0.6, 1) * neutral[:, None] * camera.random_colour_matrix(rng)
+    return np.maximum(cv2.transform(linear, srgb_to_camera), 0), srgb_to_camera
+
+
+def _lit(world: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """`world` with parts of it up to 200 times as bright, behind edges that only the lens softens."""
+    glow = cv2.GaussianBlur(drawing.lamps(len(world), rng), (0, 0), rng.uniform(0.8, 2))[..., None]
+    return world + glow * (world[::-1] + world.mean((0, 1)) + 0.02) * (3 * 70 ** rng.random())
+
+
+def _noise(rng: np.random.Generator, quiet: bool) -> NoiseModel:
+    """From base ISO to a signal that drowns; mostly the range in which people shoot bursts."""
+    log_shot = rng.uniform(-3.5, -1.4) if rng.random() < 0.85 else rng.uniform(-4.8, -1.0)
+    log_shot -= 0.6 * quiet
+    log_sigma = log_shot + (rng.normal(0.35, 0.15) if rng.random() < 0.7 else rng.uniform(-0.5, 0.8))
+    return NoiseModel.of(10**log_shot, 100 ** min(log_sigma, -0.6))
+
+
+def _lens(rng: np.random.Generator) -> np.ndarray:
+    """Over a small crop, colour fringes are a shift of red and blue, and distortion a shift of all three."""
+    shifts = np.zeros((3, 2))
+    if rng.random() < 0.3:
+        shifts[::2] = rng.uniform(-1, 1, (2, 2)) * rng.choice([0.3, 1])
+    if rng.random() < 0.08:
+        shifts += rng.uniform(-0.5, 0.5, 2)
+    return shifts
+
+
+def _sensor_side(side: int, scale: float) -> int:
+    return math.ceil(side / scale) + 2
+
+
+def _burst(shoot: Shoot, rng: np.random.Generator) -> tuple[list[FrameSamples], float]:
+    """The frames, and the least exposure among them, relative to the reference's."""
+    fewest, most = ((1, 1), (2, 4), (5, 6), (7, 11), (12, 28))[rng.choice(5, p=[0.19, 0.22, 0.32, 0.2, 0.07])]
+    event = shoot.event
+    exposures = np.ones(rng.integers(fewest, most + 1))
+    if event == "bracket":  # 0, -1, +1, -2, +2 steps and so on
+        steps = np.arange(rng.choice([2, 3, 3, 3, 5, 7]))
+        exposures = 2 ** ((steps + 1) // 2 * (-1.0) ** steps * rng.uniform(0.7, 3) / (1 + len(steps) // 5))
+    darkest = float(exposures.min())
+    subject = cv2.GaussianBlur(drawing.lamps(len(shoot.world), rng), (0, 0), 0.7) if event == "mover" else None
+    velocity = rng.normal(0, 1, 2) * 12 ** rng.random() * shoot.oversample
+    blur, tolerance = rng.uniform(0.5, 2) * shoot.oversample * shoot.scale, 2 ** rng.uniform(-2.5, 1)
+    still = camera.planar(shoot.world)
+    frames = []
+    for index, exposure in enumerate(exposures.tolist()):
+        world, trust = shoot.world, np.ones(shoot.blocks.shape[:2], np.float32)
+        if index and subject is not None:
+            world = _moved(world, subject, velocity * (index + 1) // 2 * (-1) ** index + rng.normal(0, 0.5, 2))
+        elif index and event == "blur" and rng.random() < 0.85:
+            world = cv2.GaussianBlur(world, (0, 0), blur * rng.uniform(0.7, 1.1), sigmaY=blur * rng.uniform(0.5, 1.1))
+        elif index and event == "border":
+            trust[: rng.integers(len(trust))] = 0
+            trust = np.rot90(trust, int(rng.integers(4)))
+        if world is not shoot.world:
+            trust = _trust(shoot, world, tolerance, rng)
+        planes = still if world is shoot.world else camera.planar(world)
+        frames.append(_frame(shoot, planes, trust, exposure, darkest, index == 0, rng))
+    return frames, darkest
+
+
+def _moved(world: np.ndarray, subject: np.ndarray, travel: np.ndarray) -> np.ndarray:
+    """`world` after the part under the mask `subject` has moved and uncovered something else."""
+    shift = camera.translation(travel)[0]
+    there, mask = (
+        cv2.warpAffine(image, shift, subject.shape, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+        for image in (world, subject)
+    )
+    behind = cv2.blendLinear(cv2.flip(world, -1), world, subject, 1 - subject)
+    return cv2.blendLinear(there, behind, mask.clip(0, 1), 1 - mask.clip(0, 1))
+
+
+def _trust(shoot: Shoot, world: np.ndarray, tolerance: float, rng: np.random.Generator) -> np.ndarray:
+    """What a fallible ghost detector would make of a frame that saw `world`: it misses what noise hides."""
+    inner = np.s_[MARGIN * shoot.oversample : -MARGIN * shoot.oversample]
+    gap = cv2.GaussianBlur((world - shoot.world)[inner, inner], (0, 0), shoot.oversample * shoot.scale)
+    energy = cv2.resize(gap * gap, shoot.blocks.shape[:2], interpolation=cv2.INTER_AREA)
+    excess = cv2.blur((energy / shoot.noise.variance(shoot.blocks)).mean(2), (3, 3)) / tolerance
+    excess *= np.exp(0.4 * rng.standard_normal(excess.shape, np.float32))
+    trust = 1 / (1 + np.minimum(excess, 1e3) ** 2)
+    return trust * (trust > 0.02)
+
+
+def _frame(
+    shoot: Shoot,
+    planes: np.ndarray,
+    trust: np.ndarray,
+    exposure: float,
+    darkest: float,
+    is_reference: bool,
+    rng: np.random.Generator,
+) -> FrameSamples:
+    sensor, period = _sensor_side(shoot.side, shoot.scale), len(shoot.pattern)
+    to_output = camera.translation(shoot.lens - 1)
+    pattern = shoot.pattern
+    if shoot.shake:  # whole pixels of shake only change the pattern's phase
+        pattern = cfa.shifted(pattern, *rng.integers(period, size=2).tolist())
+    if not is_reference:
+        bend = rng.normal(0, 0.003 * shoot.shake, (2, 2))
+        to_output[:, :, :2] += bend
+        to_output[:, :, 2] += rng.uniform(-0.5, 0.5, 2) * max(shoot.shake, 0.1) - bend.sum(1) * sensor / 2
+    to_output *= shoot.scale
+    to_output[:, :, 2] += (shoot.scale - 1) / 2
+    to_world = to_output * shoot.oversample
+    to_world[:, :, 2] += (MARGIN + 0.5) * shoot.oversample - 0.5
+    colours = np.ascontiguousarray(cfa.tiled(pattern, (sensor, sensor)))
+    light = camera.look(planes, to_world, colours, camera.interpolator(shoot.lobes)) * exposure
+    values = camera.add_noise(light, shoot.noise, rng)
+    if shoot.monochrome:
+        values = values[..., :1].repeat(3, 2)
+    if shoot.step:
+        values = np.rint(values / shoot.step) * shoot.step
+    values = values.clip(0 if shoot.cut_at_black else None, shoot.white)
+    weights = np.empty_like(shoot.blocks)
+    weights[:] = trust[..., None]
+    if exposure != 1:
+        own_variance = shoot.noise.amplified(1 / exposure).variance(shoot.blocks)
+        texture = np.maximum(shoot.texture, 0) / own_variance[..., 1]
+        weights *= relative_weight(shoot.noise.variance(shoot.blocks), own_variance, texture)
+    defects = rng.random((sensor, sensor), np.float32) < 0.004 if rng.random() < 0.1 else NO_DEFECTS
+    if exposure > darkest and is_reference:  # as `weigh.range` does
+        weights *= ~nearly_clipped(np.minimum(shoot.blocks, shoot.white), shoot.white)
+        defects = (values >= shoot.white).any(2)
+    elif exposure > darkest:
+        weights *= ~clipped_blocks((values >= shoot.white).astype(np.uint16), pattern, 1)
+    if not is_reference:
+        to_output[:, :, 2] += rng.standard_t(5, 2) * shoot.misalignment * shoot.scale
+    return camera.as_samples(values / exposure, pattern, to_output, weights, defects)

@@ -1,0 +1,81 @@
+"""Leaving clipped samples out wherever a darker frame saw the scene, and noting what limit remains."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from burstfuse.align.motion import resampled
+from burstfuse.align.register import Registered
+from burstfuse.frame import Levels
+from burstfuse.guides import make_guide
+from burstfuse.samples import BLOCK, MESH_PITCH, mesh_nodes
+from burstfuse.weigh.clipping import clipped_blocks, nearly_clipped
+
+DARKER = 1.08  # how much more a frame has to see before it replaces another's highlights
+LEAST_AGREEMENT = 64  # of 255
+
+
+class Range(NamedTuple):
+    """The maps are per block of the reference."""
+
+    ceiling: np.ndarray  # (rows, columns, 3) the brightest value that the samples kept there can record
+    saturated: np.ndarray  # (rows, columns) bool: some green samples that were kept there are clipped
+    left_out: np.ndarray  # (N, 2) row and column of single clipped samples of the reference that are to be left out
+
+
+def drop_clipped(frames: Sequence[Registered]) -> Range:
+    """Zero the weights of clipped blocks, in place. The reference comes first.
+
+    The darkest frames keep theirs, and so does the reference where no darker frame agrees with it: a clipped
+    sample is then the best that is known, and leaving it out would let its dark neighbours bleed in.
+    """
+    reference = frames[0]
+    highest = max(frame.exposure.ceiling for frame in frames)
+    ceiling = np.full(reference.weights.shape, reference.exposure.ceiling, np.float32)
+    own = _clipped(reference)
+    saturated = np.zeros(own.shape[:2], bool)
+    for frame in frames[1:]:
+        level, darkest = frame.exposure.ceiling, frame.exposure.ceiling * DARKER > highest
+        sees_more = level > DARKER * reference.exposure.ceiling
+        if darkest and not sees_more:
+            continue
+        clipped = _clipped(frame)
+        if not darkest:
+            frame.weights[clipped] = 0
+        if sees_more:
+            useful = (frame.weights > 0) & (frame.agreement > LEAST_AGREEMENT)[..., None]
+            seen = onto_reference(np.dstack([useful, useful[..., 1] & clipped[..., 1]]).astype(np.uint8), frame)
+            np.maximum(ceiling, seen[..., :3] * np.float32(level), out=ceiling)
+            saturated |= seen[..., 3] > 0
+    replaced = ceiling > DARKER * reference.exposure.ceiling
+    left_out = np.zeros((0, 2), np.int64)
+    if (own & replaced).any():
+        # Around a small highlight the reference's other samples are too good to lose: only the clipped ones go.
+        source = reference.exposure.frame
+        means = make_guide(reference.exposure, np.ones(3)).colour
+        whole = nearly_clipped(means, reference.exposure.ceiling) & replaced
+        reference.weights[whole] = 0
+        rows, columns, planes = np.nonzero(source.levels.counts >= _level(source.levels))
+        colours = source.colours[rows % len(source.colours), columns % len(source.colours), planes]
+        left_out = np.stack([rows, columns], 1)[(replaced & ~whole)[rows // BLOCK, columns // BLOCK, colours]]
+    return Range(ceiling, saturated | (own & ~replaced)[..., 1], left_out)
+
+
+def onto_reference(blocks: np.ndarray, frame: Registered, every: int = 1) -> np.ndarray:
+    """A map of the frame's blocks, moved to the reference's, taking `every` so many; 0 where the frame did not see."""
+    nodes = mesh_nodes(frame.exposure.frame.header.size)
+    origin = cv2.perspectiveTransform(nodes - frame.motion.flow, np.linalg.inv(frame.motion.homography))
+    centre, shape = (BLOCK - 1) / 2, blocks[::every, ::every].shape
+    at = (resampled(origin, shape, every * BLOCK / MESH_PITCH, centre / MESH_PITCH) - centre) / BLOCK
+    return cv2.remap(blocks, at, None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
+
+
+def _clipped(frame: Registered) -> np.ndarray:
+    source = frame.exposure.frame
+    return clipped_blocks(source.levels.counts, source.colours, _level(source.levels))
+
+
+def _level(levels: Levels) -> int:
+    return levels.clip - int(0.004 * levels.span)  # saturation is soft by a few counts on many sensors

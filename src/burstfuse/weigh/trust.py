@@ -1,0 +1,105 @@
+"""How far each part of a frame agrees with the reference. All maps are per block, in the frame's own geometry.
+
+Differences are measured in variances of one sample's noise. Some difference is always allowed: what noise
+explains, and a share of the local texture, because aliasing makes aligned frames differ too. That part is the
+very detail that a burst adds.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from burstfuse.align.motion import resampled
+from burstfuse.guides import GREY_PITCH, GREY_VARIANCE, Guide
+from burstfuse.samples import BLOCK, MESH_PITCH
+from burstfuse.weigh.precision import relative_weight
+
+DETAIL_NOISE = 0.353  # `detail_energy` of a grey guide's noise, per unit of variance
+# Shares of the texture. Fine lines alias into strong false colour, and into false brightness once one colour clips.
+GREY_ALLOWANCE, CLIPPED_ALLOWANCE, COLOUR_ALLOWANCE = 0.04, 0.1, 1.0
+TOLERANCE = 0.25  # the unexplained difference at which trust is a half
+BLUR_PENALTY = 20.0
+LEAST_TRUST = 0.02
+
+
+class View(NamedTuple):
+    guide: Guide
+    grey: np.ndarray  # stabilised, so that the difference between the two views has unit variance
+
+
+class Trust(NamedTuple):
+    agreement: np.ndarray  # (rows, columns) from 0 to 1
+    weights: np.ndarray  # (rows, columns, 3): agreement, less for blur, times the ratio of noise variances
+    noise_ratio: float  # the variance of the typical difference, over what the noise models predict
+    softness: float  # share of the reference's finest contrast that the frame has lost to blur
+
+
+def weigh(frame: View, reference: View, landing: np.ndarray) -> Trust:
+    """`landing` is where the frame's mesh nodes fall in the reference."""
+    shape = frame.guide.texture.shape
+    centre = (BLOCK - 1) / 2
+    at_blocks = (resampled(landing, shape, BLOCK / MESH_PITCH, centre / MESH_PITCH) - centre) / BLOCK
+    at_pixels = resampled(landing / GREY_PITCH, frame.grey.shape, GREY_PITCH / MESH_PITCH)
+    inside = cv2.inRange(at_blocks, (0, 0), (shape[1] - 1, shape[0] - 1)) > 0  # type: ignore[call-overload]
+
+    def seen(image: np.ndarray, at: np.ndarray = at_blocks, method: int = cv2.INTER_LINEAR) -> np.ndarray:
+        return cv2.remap(image, at, None, method, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+
+    colour, own_colour = _smooth(seen(reference.guide.colour)), _smooth(frame.guide.colour)
+    light = np.maximum(colour, 0)
+    variance, own_variance = (_variance(view.guide, light) for view in (reference, frame))
+    both = variance + own_variance
+    sharp = np.maximum(_smooth(seen(reference.guide.texture)) - variance[..., 1], 0) / own_variance[..., 1]
+    texture = np.minimum(sharp, np.maximum(_smooth(frame.guide.texture) / own_variance[..., 1] - 1, 0))
+
+    gap = frame.grey - seen(reference.grey, at_pixels, cv2.INTER_CUBIC)
+    fine, broad = _smooth(_per_block(gap * gap, shape)), np.square(_smooth(_per_block(gap, shape)))
+    clipped = cv2.dilate(np.maximum(frame.guide.clipped, seen(reference.guide.clipped)), np.ones((3, 3)))
+    # Where the noise model is off, the best-matching parts of the picture show it.
+    typical = fine[::3, ::3][(inside & (clipped == 0))[::3, ::3]]
+    noise_ratio = float(np.percentile(typical, 30)) / 0.82 if typical.size > 30 else 1.0
+    shortfall = min(max(noise_ratio, 1), 3)
+    per_sample = GREY_VARIANCE * both[..., 1] / own_variance[..., 1] / frame.guide.shares.sum()  # in a unit of `gap`
+    allowance = texture * (GREY_ALLOWANCE + CLIPPED_ALLOWANCE * clipped)
+    grey = np.maximum(fine - 1.9 * shortfall, 2.5 * (broad - 0.5 * shortfall)) * per_sample - allowance
+
+    chance = both * (3.5 * shortfall / (9 * BLOCK**2 * frame.guide.shares)).astype(np.float32)
+    excess = (np.square(own_colour - colour) - chance - np.square(0.02 * light)) / own_variance
+    hue = cv2.transform(excess, np.full((1, 3), 1 / 3)) - COLOUR_ALLOWANCE * texture
+
+    unexplained = np.maximum(grey, 2 * hue).clip(0) / (TOLERANCE + allowance)
+    agreement = 1 / (1 + np.minimum(unexplained, 1e3) ** 2)
+    agreement = np.minimum(agreement, _smooth(cv2.erode(agreement, np.ones((3, 3)))))
+
+    share = float(own_variance[::8, ::8, 1].mean() / both[::8, ::8, 1].mean())  # the frame's part of the noise
+    own_detail = _per_block(detail_energy(frame.grey), shape) - DETAIL_NOISE * share
+    detail = seen(_per_block(detail_energy(reference.grey), shape)) - DETAIL_NOISE * (1 - share)
+    kept = (own_detail[inside].sum() + 0.05 * inside.sum() + 1) / max(detail[inside].sum() + 0.05 * inside.sum() + 1, 1)
+    softness = float(max(0.93 - np.sqrt(max(kept, 0)), 0))
+
+    trust = agreement / (1 + BLUR_PENALTY * softness**2 * sharp)
+    trust *= trust > LEAST_TRUST
+    weights = trust[..., None] * relative_weight(variance, own_variance, sharp)
+    return Trust(agreement * inside, weights, noise_ratio, softness)
+
+
+def detail_energy(grey: np.ndarray) -> np.ndarray:
+    detail = grey - cv2.GaussianBlur(grey, (3, 3), 0)
+    return detail * detail
+
+
+def _variance(guide: Guide, light: np.ndarray) -> np.ndarray:
+    return cv2.transform(light, np.column_stack([np.diag(guide.noise.shot), guide.noise.read]))
+
+
+def _smooth(image: np.ndarray) -> np.ndarray:
+    # Not a box filter, whose running sums lose small values that follow large ones.
+    return cv2.sepFilter2D(image, -1, np.full(3, 1 / 3), np.full(3, 1 / 3), borderType=cv2.BORDER_REPLICATE)
+
+
+def _per_block(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    short = [n * BLOCK // GREY_PITCH - have for n, have in zip(shape, image.shape, strict=True)]
+    if any(short):
+        image = cv2.copyMakeBorder(image, 0, short[0], 0, short[1], cv2.BORDER_REPLICATE)
+    return cv2.resize(image, (shape[1], shape[0]), interpolation=cv2.INTER_AREA)
