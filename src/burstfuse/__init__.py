@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["Burst", "BurstError", "NoiseModel", "Result", "merge"]
+__all__ = ["Burst", "BurstError", "NoiseModel", "Result", "Samples", "merge", "reconstruct"]
 
 if TYPE_CHECKING:
     from burstfuse.burst import Burst
@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from burstfuse.noise import NoiseModel
     from burstfuse.pipeline import merge
     from burstfuse.result import Result
+    from burstfuse.scattered import Samples, reconstruct
 
 _HOMES = {"Burst": "burst", "BurstError": "errors", "NoiseModel": "noise", "Result": "result", "merge": "pipeline"}
+_HOMES |= {"Samples": "scattered", "reconstruct": "scattered"}
 
 
 def __getattr__(name: str) -> Any:

@@ -63,7 +63,7 @@ def assemble(burst: Burst, options: Options, workers: Workers) -> Scene:
         limits = drop_clipped(used)
         masks = [_mask(np.concatenate([defects, limits.left_out]), geometry.sensor)]
         masks += [_mask(defects, geometry.sensor)] * (len(used) - 1)
-    sources = workers.each("weigh", lambda pair: _samples(*pair, geometry), zip(used, masks, strict=True))
+    sources = workers.each("weigh", lambda n: _samples(used[n], masks[n], limits.limits[n], geometry), range(len(used)))
     cloud = Cloud(sources, _checked_noise(used), geometry.size, options.scale)
     return Scene(cloud, used, list(registered), copies, geometry, limits)
 
@@ -140,9 +140,9 @@ def _mask(places: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return mask
 
 
-def _samples(registered: Registered, defects: np.ndarray, geometry: Geometry) -> FrameSamples:
+def _samples(registered: Registered, defects: np.ndarray, limit: int, geometry: Geometry) -> FrameSamples:
     exposure = registered.exposure
     levels, mesh = exposure.frame.levels, geometry.mesh(registered.motion)
     return FrameSamples(
-        levels.counts, exposure.frame.colours, levels.black, exposure.gain, mesh, registered.weights, defects
+        levels.counts, exposure.frame.colours, levels.black, exposure.gain, mesh, registered.weights, defects, limit
     )

@@ -7,6 +7,7 @@ from burstfuse.frame import Frame
 from burstfuse.geometry import Geometry
 from burstfuse.jit import jit
 from burstfuse.lens import Lens
+from burstfuse.resample import sample_at
 from burstfuse.samples import BLOCK
 from burstfuse.weigh.range import Range
 
@@ -17,20 +18,23 @@ SHADING_GRID = 384  # points along each side, at most
 
 def mend_highlights(rgb: np.ndarray, neutral: np.ndarray, limits: Range, geometry: Geometry) -> None:
     """In place: a colour that no frame recorded follows the others, so that white stays white."""
-    ceiling, saturated = limits.ceiling, limits.saturated.astype(np.float32)
+    ceiling = limits.ceiling
+    saturated: np.ndarray = limits.saturated.astype(np.float32)
     shape = -(-len(rgb) // BLOCK), -(-rgb.shape[1] // BLOCK)
     if geometry.warp or geometry.is_cropped or geometry.scale != 1:
         at = ((geometry.sources(shape)[1] + 0.5) / BLOCK - 0.5).astype(np.float32)
-        ceiling, saturated = (
-            cv2.remap(blocks, at, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
-            for blocks in (ceiling, saturated)
-        )
+        ceiling, saturated = (sample_at(blocks, at, cv2.INTER_NEAREST) for blocks in (ceiling, saturated))
     near = cv2.GaussianBlur(cv2.dilate(saturated, np.ones((3, 3))), (3, 3), 0.5)
-    _mend(rgb, neutral.astype(np.float32), ceiling, near)
+    # A glint is too small for its colour to be measured: a lone clipped spot, far brighter than what is around it.
+    lone = cv2.dilate(saturated * (cv2.boxFilter(saturated, -1, (7, 7), normalize=False) < 5), np.ones((3, 3)))
+    around = cv2.blur(np.ascontiguousarray(rgb[::BLOCK, ::BLOCK, 1]), (5, 5))
+    glint = np.where(lone, np.maximum(2 * around, 0.15 * ceiling[..., 1]), np.float32(np.inf))
+    _mend(rgb, neutral.astype(np.float32), ceiling, near, glint)
 
 
 @jit
-def _mend(rgb: np.ndarray, neutral: np.ndarray, ceiling: np.ndarray, near: np.ndarray) -> None:
+def _mend(rgb: np.ndarray, neutral: np.ndarray, ceiling: np.ndarray, near: np.ndarray, glint: np.ndarray) -> None:
+    """`near` is 1 beside clipped green. `glint` is the green from which a pixel is part of one."""
     lost = np.empty(3, np.float32)
     for row in range(rgb.shape[0]):
         for column in range(rgb.shape[1]):
@@ -54,6 +58,9 @@ def _mend(rgb: np.ndarray, neutral: np.ndarray, ceiling: np.ndarray, near: np.nd
                 pixel[c] += lost[c] * max(level * neutral[c] - pixel[c], 0.0)
             # The rim of a clipped highlight is part clipped, part dark: magenta, at any brightness.
             pixel[1] += beside * max(min(pixel[0] / neutral[0], pixel[2] / neutral[2]) * neutral[1] - pixel[1], 0.0)
+            whiten = min(max(pixel[1] / glint[row // BLOCK, column // BLOCK] - 1, 0.0), 1.0)
+            for c in range(0, 3, 2):
+                pixel[c] += whiten * (pixel[1] / neutral[1] * neutral[c] - pixel[c])
             over = max(pixel[0], pixel[1], pixel[2]) / max(top[0], top[1], top[2])
             if over > 1:  # nothing was measured up there, and an editor would show the whole picture darker for it
                 for c in range(3):

@@ -90,6 +90,6 @@ class Frame:
     monochrome: bool = False  # the three planes are one and the same
     noise: NoiseModel | None = None  # as the file states it
     metadata: Metadata = Metadata()
-    lens: Lens = Lens()
+    lens: Lens = field(default_factory=Lens)
     bad_pixels: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), np.int64))  # (N, 2) row, column
     notes: tuple[str, ...] = ()  # what the user should know about how it was read

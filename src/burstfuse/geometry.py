@@ -8,6 +8,7 @@ import numpy as np
 from burstfuse.align.motion import Motion
 from burstfuse.errors import BurstError
 from burstfuse.lens import Size, Warp
+from burstfuse.resample import sample_at
 from burstfuse.samples import MESH_PITCH, Window, mesh_nodes
 
 
@@ -39,7 +40,7 @@ class Geometry:
         meshes = []
         for colour, fringe in enumerate(self.fringes.tolist()):
             green = nodes + (nodes - centre) * fringe  # the lens comes between the sensor and the motion
-            flow = cv2.remap(motion.flow, green / MESH_PITCH, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+            flow = sample_at(motion.flow, green / MESH_PITCH)
             at = cv2.perspectiveTransform(green, motion.homography) + flow
             if self.warp:
                 at = self.warp.from_sensor(at, self.sensor, colour)

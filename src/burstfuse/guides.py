@@ -85,7 +85,7 @@ class Guide:
 def make_guide(exposure: Exposure, balance: np.ndarray, ceiling: float = np.inf) -> Guide:
     frame = exposure.frame
     values = exposure.values(ceiling, balance)
-    colour, texture = _blocks(values, frame.colours)
+    colour, texture = block_means(values, frame.colours)
     shares = np.bincount(frame.colours.ravel()) / len(frame.colours) ** 2 / (3 if frame.monochrome else 1)
     noise = NoiseModel.of(exposure.noise.shot * balance, exposure.noise.read * balance**2)
     grey = values[..., 0] if values.shape[2] == 1 else cv2.transform(values, np.full((1, 3), 1 / 3))
@@ -98,7 +98,8 @@ def make_guide(exposure: Exposure, balance: np.ndarray, ceiling: float = np.inf)
 def reduced(image: np.ndarray, colours: np.ndarray) -> np.ndarray:
     """Half size, through a filter that is blind to the colour pattern."""
     # The pyramid's filter has a zero at a period of 2; X-Trans needs one at 3 as well.
-    return cv2.pyrDown(cv2.blur(image, (3, 3)) if len(colours) % 3 == 0 else image)
+    notch = np.array([-1, 3, 2, 3, -1]) / 6
+    return cv2.pyrDown(cv2.sepFilter2D(image, -1, notch, notch) if len(colours) % 3 == 0 else image)
 
 
 def grey_world(frame: Frame) -> np.ndarray:
@@ -128,7 +129,8 @@ def _stabilised(grey: np.ndarray, shot: np.float32, read: np.float32) -> np.ndar
 
 
 @jit
-def _blocks(values: np.ndarray, colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def block_means(values: np.ndarray, colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each block of (H, W, P) values: the mean of each colour, and the variance of green."""
     rows, columns, planes = values.shape
     period = len(colours)
     height, width = -(-rows // BLOCK), -(-columns // BLOCK)

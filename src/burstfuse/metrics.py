@@ -34,7 +34,7 @@ def aligned_psnr(picture: np.ndarray, reference: np.ndarray, border: int = 8) ->
     finder.setFinestScale(0)
     flow = cv2.GaussianBlur(finder.calc(grey(reference), grey(picture), None), (0, 0), 4)  # type: ignore[call-overload]
     grid = np.indices(reference.shape[:2], np.float32)[::-1].transpose(1, 2, 0)
-    warped = cv2.remap(picture.astype(np.float32), grid + flow, None, cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REFLECT)  # type: ignore[call-overload]
+    warped = cv2.remap(picture.astype(np.float32), grid + flow, None, cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REFLECT)
     inner = np.s_[border:-border, border:-border]
     # The matrix is fitted to blurred pictures, so that it cannot hide noise or softness.
     source, target = (cv2.GaussianBlur(image.astype(np.float32), (0, 0), 2)[inner] for image in (warped, reference))

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import TypeVar
 
-Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 Progress = Callable[[str, int, int], None]  # stage, steps done, steps in all
 MOST_THREADS = 16  # by default: each holds a frame or a tile, and memory traffic limits the gain anyway
 

@@ -87,7 +87,7 @@ def check(headers: Sequence[Header], options: Options) -> None:
     """Refuse from the headers alone what would fail later."""
     if options.reference is not None and not 0 <= options.reference < len(headers):
         raise BurstError(
-            f"Reference {options.reference}: there is no such frame. Frames count from 0, so give 0 to {len(headers) - 1}."
+            f"Reference {options.reference}: no such frame. Frames count from 0, so give 0 to {len(headers) - 1}."
         )
     header = headers[options.reference or 0]
     limits.check_output_size(header.name, plan_geometry(header, options).size)

@@ -16,6 +16,7 @@ from burstfuse.noise import NoiseModel
 
 MESH_PITCH = 16  # sensor pixels between the nodes that carry a frame's geometry
 BLOCK = 4  # side of the square of sensor pixels that shares one weight per colour
+NO_LIMIT = 65536
 NO_DEFECTS = np.zeros((0, 0), np.bool_)
 
 
@@ -76,10 +77,13 @@ class FrameSamples:
     mesh: np.ndarray  # (3, rows, columns, 2) float32: per colour, where the `mesh_nodes` land
     weights: np.ndarray  # (ceil(H / BLOCK), ceil(W / BLOCK), 3) float32
     defects: np.ndarray  # (H, W) bool, samples to leave out, or NO_DEFECTS
+    limit: int = NO_LIMIT  # counts from here up are clipped, and left out too
 
     def points(self, window: Window) -> Points:
         levels = np.float32(self.black), np.float32(self.gain)
-        return Points(*_gather(self.counts, self.colours, *levels, self.mesh, self.weights, self.defects, *window))
+        return Points(
+            *_gather(self.counts, self.colours, *levels, self.mesh, self.weights, self.defects, self.limit, *window)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +141,7 @@ def _gather(
     mesh: np.ndarray,
     weights: np.ndarray,
     defects: np.ndarray,
+    limit: int,
     top: int,
     left: int,
     height: int,
@@ -175,8 +180,9 @@ def _gather(
                     y = line[hue, 1, 0] + np.float32(k) * line[hue, 1, 1]
                     weight = weights[block_row, column // np.uint64(BLOCK), hue]
                     xs[n], ys[n], masses[n], hues[n] = x, y, weight, hue
-                    values[n] = (np.float32(counts[r, column, plane]) - black) * gain
-                    keep = (weight > 0) & (x > -1) & (x < right) & (y > -1) & (y < bottom)
+                    count = counts[r, column, plane]
+                    values[n] = (np.float32(count) - black) * gain
+                    keep = (weight > 0) & (count < limit) & (x > -1) & (x < right) & (y > -1) & (y < bottom)
                     if len(defects) and defects[r, column]:
                         keep = False
                     n += np.uint64(keep)

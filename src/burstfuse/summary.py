@@ -117,7 +117,7 @@ def _describe(frame: Frame, found: Registered, is_reference: bool) -> FrameSumma
     x, y = (moved / moved[2] - centre)[:2].round(2).tolist()
     # As for an exposure: a weight of 1 or more is a whole sample's worth.
     full = min(found.exposure.light, found.exposure.light**2, 1)
-    share = np.minimum(found.weights[::4, ::4, 1] / full, found.agreement[::4, ::4] / 255).mean()
+    share = np.minimum(found.weights[2::4, 2::4, 1] / full, found.agreement[2::4, 2::4] / 255).mean()
     return FrameSummary(
         frame.header.name,
         frame.header.path,

@@ -16,6 +16,7 @@ TILE = MESH_PITCH // GREY_PITCH  # at the finest level, the tiles are centred on
 SMALLEST_LEVEL = 40  # pixels on the shorter side
 # For unit noise in a pyramid level, which the level's own filter has correlated between neighbours:
 GRADIENT_NOISE = 0.485  # variance of a central difference
+STEP_NOISE = 1.2  # variance of the difference between neighbours
 CORRELATION = 2.6  # how many times less the pixels tell than independent ones would
 
 
@@ -52,12 +53,26 @@ def tile_centres(shape: tuple[int, ...]) -> np.ndarray:
     return np.stack(np.meshgrid(xs, ys), -1)
 
 
-def measure(frame: np.ndarray, reference: np.ndarray, displacement: np.ndarray, variance: float) -> Evidence:
+def measure(
+    frame: np.ndarray,
+    reference: np.ndarray,
+    displacement: np.ndarray,
+    variance: float,
+    aliasing: np.ndarray | None = None,
+) -> Evidence:
     """Compare each tile of `frame` with `reference`, a `spline`, at the tile's (x, y) `displacement`.
 
-    `variance` is the sum of the two pictures' noise variances.
+    `variance` is the sum of the two pictures' noise variances. `aliasing` is a map, of any size, of the squared
+    gradient that may be moire, which moves in its own way and is ignored.
     """
-    return Evidence(*_measure(frame, reference, np.ascontiguousarray(displacement, np.float32), np.float32(variance)))
+    shape = displacement.shape[1::-1]
+    moire = (
+        np.zeros(shape[::-1], np.float32)
+        if aliasing is None
+        else cv2.resize(aliasing, shape, interpolation=cv2.INTER_AREA)
+    )
+    displacement = np.ascontiguousarray(displacement, np.float32)
+    return Evidence(*_measure(frame, reference, displacement, np.float32(variance), moire))
 
 
 def times(information: np.ndarray, vectors: np.ndarray) -> np.ndarray:
@@ -84,7 +99,7 @@ def _cubic(t: np.float32) -> tuple[np.float32, np.float32, np.float32, np.float3
 
 @jit
 def _measure(
-    frame: np.ndarray, reference: np.ndarray, displacement: np.ndarray, variance: np.float32
+    frame: np.ndarray, reference: np.ndarray, displacement: np.ndarray, variance: np.float32, moire: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rows, columns = displacement.shape[:2]
     height, width = frame.shape
@@ -95,6 +110,7 @@ def _measure(
     total, difference = np.empty((side, side), np.float32), np.empty((side, side), np.float32)
     zero, quarter = np.float32(0), np.float32(0.25)
     floor = np.float32(GRADIENT_NOISE) * variance * quarter * count  # the noise's part of xx and of yy
+    step_floor = np.float32(STEP_NOISE / GRADIENT_NOISE) * floor
     for i in range(rows):
         for j in range(columns):
             dx, dy = displacement[i, j, 0], displacement[i, j, 1]
@@ -117,7 +133,7 @@ def _measure(
                     seen = w0 * along[a, b] + w1 * along[a + 1, b] + w2 * along[a + 2, b] + w3 * along[a + 3, b]
                     total[a, b], difference[a, b] = line[b] + seen, line[b] - seen
             # Gradients of the mean of both pictures: their noise is independent of the difference's.
-            sx = sy = sr = xx = xy = yy = xr = yr = rr = zero
+            sx = sy = sr = xx = xy = yy = xr = yr = rr = steps = zero
             for a in range(1, side - 1):
                 for b in range(1, side - 1):
                     gx, gy = (
@@ -125,6 +141,7 @@ def _measure(
                         quarter * (total[a + 1, b] - total[a - 1, b]),
                     )
                     r = difference[a, b]
+                    steps += quarter * ((total[a, b + 1] - total[a, b]) ** 2 + (total[a + 1, b] - total[a, b]) ** 2)
                     sx, sy, sr = sx + gx, sy + gy, sr + r
                     xx, xy, yy, xr, yr, rr = (
                         xx + gx * gx,
@@ -134,6 +151,10 @@ def _measure(
                         yr + gy * r,
                         rr + r * r,
                     )
+            # Central differences underrate fine detail, and a step that trusted them would overshoot on it.
+            damping = np.float32(2) / (
+                1 + max((steps - 2 * step_floor) / max(xx + yy - 2 * floor, 2 * floor), np.float32(1))
+            )
             # Without the tile's mean, a change of light is not taken for motion.
             xx, xy, yy = xx - sx * sx / count, xy - sx * sy / count, yy - sy * sy / count
             xr, yr, rr = xr - sx * sr / count, yr - sy * sr / count, rr - sr * sr / count
@@ -147,7 +168,7 @@ def _measure(
                 pxx, pxy = np.float32(0.5) * (1 + sign * cosine), np.float32(0.5) * sign * sine
                 px, py = pxx * xr + pxy * yr, pxy * xr + (1 - pxx) * yr
                 explained += (px * xr + py * yr) / strength
-                signal = max(strength - np.float32(1.3) * floor, zero)
+                signal = max(strength - np.float32(1.3) * floor - count * moire[i, j], zero)
                 share, true = signal / strength, max(strength - floor, np.float32(0.5) * strength)
                 information[i, j, 0] += share * true * pxx
                 information[i, j, 1] += share * true * pxy
@@ -158,6 +179,6 @@ def _measure(
             sure = np.float32(1 / CORRELATION) / max((rr - explained) / count, variance)
             ixx, ixy, iyy = sure * information[i, j, 0], sure * information[i, j, 1], sure * information[i, j, 2]
             information[i, j, 0], information[i, j, 1], information[i, j, 2] = ixx, ixy, iyy
-            pull[i, j, 0] = sure * pull[i, j, 0] + ixx * dx + ixy * dy
-            pull[i, j, 1] = sure * pull[i, j, 1] + ixy * dx + iyy * dy
+            pull[i, j, 0] = sure * damping * pull[i, j, 0] + ixx * dx + ixy * dy
+            pull[i, j, 1] = sure * damping * pull[i, j, 1] + ixy * dx + iyy * dy
     return information, pull, misfit

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import partial
 
-import cv2
 import numpy as np
 
 from burstfuse.align import homography as planar
@@ -11,8 +10,10 @@ from burstfuse.align.flow import better_of, residual_flow
 from burstfuse.align.homography import Features
 from burstfuse.align.measure import level_variance, measure, spline, tile_centres
 from burstfuse.guides import GREY_PITCH
+from burstfuse.resample import resampled
 from burstfuse.samples import mesh_nodes
 
+ALIASING = 0.015  # the share of fine texture that can come through the pyramid as moire
 THUMBNAIL = 320  # longest side of the level on which features are found
 
 
@@ -52,10 +53,10 @@ def rough_homography(frame: Features, reference: Features) -> np.ndarray:
     return best
 
 
-def fine_motion(frame: list[np.ndarray], reference: list[np.ndarray], rough: np.ndarray, variance: float) -> Motion:
-    """From pyramids whose noise variances add up to `variance` at level 0; the reference's as splines.
+def fine_motion(frame: list[np.ndarray], reference: list[np.ndarray], rough: np.ndarray, texture: np.ndarray) -> Motion:
+    """From pyramids whose noise variances add up to 1 at level 0; the reference's as splines.
 
-    `rough` is for the thumbnail level.
+    `rough` is for the thumbnail level. `texture` maps the local variance of the frame's mosaic, in the same units.
     """
     top = len(frame) - 1
     homography = planar.rescaled(rough, 2.0 ** (thumbnail_level(frame) - top))
@@ -65,7 +66,9 @@ def fine_motion(frame: list[np.ndarray], reference: list[np.ndarray], rough: np.
         if level < top:
             homography = planar.rescaled(homography, 2)
             flow = 2 * resampled(flow, centres.shape, 0.5)
-        look = partial(measure, frame[level], reference[level], variance=variance * level_variance(level))
+        look = partial(
+            measure, frame[level], reference[level], variance=level_variance(level), aliasing=ALIASING * texture
+        )
         for attempt in range(2):
             plane = planar.displacement(homography, centres)
             evidence = look(plane + flow)
@@ -74,10 +77,3 @@ def fine_motion(frame: list[np.ndarray], reference: list[np.ndarray], rough: np.
             homography = planar.refit(homography, centres, evidence)
             flow = residual_flow(evidence, planar.displacement(homography, centres))
     return Motion(planar.rescaled(homography, GREY_PITCH), flow * GREY_PITCH)
-
-
-def resampled(grid: np.ndarray, shape: tuple[int, ...], step: float, start: float = 0.0) -> np.ndarray:
-    """`grid` interpolated at start, start + step, ... along both axes."""
-    matrix = np.array([[step, 0, start], [0, step, start]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(grid, matrix, (shape[1], shape[0]), flags=flags, borderMode=cv2.BORDER_REPLICATE)

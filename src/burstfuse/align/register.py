@@ -54,6 +54,12 @@ class _Prepared:
     def splines(self) -> list[np.ndarray]:
         return [spline(level) for level in self.levels]
 
+    def texture(self) -> np.ndarray:
+        """The mosaic's local variance beyond its noise, in the units of the stabilised grey."""
+        green, noise = np.maximum(self.guide.colour[..., 1], 0), self.guide.noise
+        shot, read = self.grey_noise
+        return np.maximum(self.guide.texture - 1.5 * (noise.shot[1] * green + noise.read[1]), 0) / (shot * green + read)
+
     def is_blank(self) -> bool:
         """Whether even the thumbnail shows little but noise."""
         small = self.levels[self.thumbnail_level]
@@ -78,14 +84,13 @@ class Reference:
                 return None
             rough = np.eye(3)
         for _ in range(2):  # a wrong ratio also clips the two in different places
-            ceiling = min(exposure.ceiling, self.exposure.ceiling)
-            ratio = _light_ratio(own, mine, rough, 0.85 * ceiling * self.balance)
+            ratio = _light_ratio(own, mine, rough)
             if ratio != 1:
                 exposure = exposure.relit(exposure.light * ratio)
                 own, mine = self._pair(exposure)
             if abs(np.log(ratio)) < 0.3:
                 break
-        found = motion.fine_motion(own.levels, mine.splines, rough, 1.0)
+        found = motion.fine_motion(own.levels, mine.splines, rough, own.texture())
         size = exposure.frame.header.size
         trust = weigh(own.view, mine.view, mesh_nodes(size) + found.displacement(size))
         agreement = (trust.agreement * 255).astype(np.uint8)
@@ -115,10 +120,10 @@ def _likeness(frame: np.ndarray, reference: np.ndarray, matrix: np.ndarray) -> f
     return float(a @ b / np.sqrt((a @ a) * (b @ b) + 1e-12))
 
 
-def _light_ratio(own: _Prepared, mine: _Prepared, rough: np.ndarray, limits: np.ndarray) -> float:
-    frame, reference, level = own.guide.colour, mine.guide.colour, 1
+def _light_ratio(own: _Prepared, mine: _Prepared, rough: np.ndarray) -> float:
+    frame, reference = (cv2.merge([p.guide.colour[..., 1], p.guide.clipped]) for p in (own, mine))
+    level = 1
     while level < own.thumbnail_level:
         frame, reference, level = cv2.pyrDown(frame), cv2.pyrDown(reference), level + 1
     reference = _onto_frame(reference, homography.rescaled(rough, 2.0 ** (own.thumbnail_level - level)))
-    usable = (np.maximum(frame, reference) < limits).all(2)
-    return light_ratio(frame.sum(2), np.nan_to_num(reference.sum(2)), usable)
+    return light_ratio(frame[..., 0], np.nan_to_num(reference[..., 0]), frame[..., 1] + reference[..., 1] < 0.05)

@@ -86,8 +86,9 @@ def _follows(before: Header, after: Header, gap_s: float) -> bool:
 
 def _thumbnail(counts: np.ndarray) -> np.ndarray:
     """Local contrast, which exposure does not change."""
-    plane = counts[..., counts.shape[2] // 2].astype(np.float32)
-    plane = cv2.blur(plane, (6, 6))  # whole periods of Bayer and of X-Trans
+    plane = cv2.blur(
+        counts[..., counts.shape[2] // 2].astype(np.float32), (6, 6)
+    )  # whole periods of Bayer and of X-Trans
     small = cv2.resize(plane, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA)
     small = np.sqrt(small - small.min())
     detail = cv2.GaussianBlur(small, (0, 0), 1) - cv2.GaussianBlur(small, (0, 0), 8)

@@ -99,7 +99,7 @@ def _outliers(
                             low, high = min(low, image[y, x]), max(high, image[y, x])
             sign = 1 if value > high else -1
             excess, sigma = max(value - high, low - value), np.sqrt(shot * max(high, np.float32(0)) + read)
-            if not excess > 3.5 * sigma + caution * (0.7 * (high - low) + 0.25 * abs(high)) or (
+            if not excess > 3.5 * sigma + (caution if sign > 0 else 1) * (0.7 * (high - low) + 0.25 * abs(high)) or (
                 sign < 0 and value > 0.2 * low + sigma
             ):
                 continue
@@ -109,7 +109,7 @@ def _outliers(
                 if inner[1] and outer[1]:
                     step = sign * (inner[0] / inner[1] - outer[0] / outer[1])
                     spill = max(spill, step - 2 * sigma * np.sqrt(1 / inner[1] + 1 / outer[1]))
-            if spill < 0.03 * excess:
+            if spill < (0.03 if sign > 0 else 0.2) * excess:
                 found[n, 0], found[n, 1], rising[n] = row, column, sign > 0
                 n += 1
     return found[:n], rising[:n]

@@ -20,8 +20,8 @@ app = typer.Typer(
 )
 for command in (merge.merge, batch.batch, info.info, merge.demo):
     app.command(no_args_is_help=command is not merge.demo)(command)
-for command in research.COMMANDS:
-    app.command(no_args_is_help=True, rich_help_panel="For research")(command)
+for tool in research.COMMANDS:
+    app.command(no_args_is_help=True, rich_help_panel="For research")(tool)
 
 
 def _version(asked: bool) -> None:

@@ -37,7 +37,7 @@ def progress_bar(quiet: bool = False) -> "Iterator[Progress | None]":
     from rich import progress
     from rich.console import Console
 
-    columns = *progress.Progress.get_default_columns(), "left"
+    columns = *progress.Progress.get_default_columns(), progress.TextColumn("left")
     with progress.Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
     ) as bar:

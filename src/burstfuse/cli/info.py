@@ -56,16 +56,17 @@ def _facts(frame: "Frame") -> dict[str, str]:
         "distortion": lens.warp or lens.other_warps,
         "bad pixels": len(frame.bad_pixels),
     }
+    clipped, source = (levels.counts >= levels.clip).mean(), "as stated" if frame.noise else "estimated"
     facts = {
         "camera": header.camera or "unknown",
         "sensor": f"{header.size[1]} x {header.size[0]}, {pattern_name(frame)}, {orientation}",
-        "shot": ", ".join(filter(None, [str(header.settings), header.time and f"{header.time:%Y-%m-%d %H:%M:%S}"]))
-        or "unknown",
-        "levels": f"{levels.span / levels.step:.0f} from black to white, {(levels.counts >= levels.clip).mean():.2%} clipped",
+        "settings": str(header.settings) or "unknown",
+        "taken": f"{header.time:%Y-%m-%d %H:%M:%S}" if header.time else "unknown",
+        "levels": f"{levels.span / levels.step:.0f} from black to white, {clipped:.2%} clipped",
         "white balance": "none"
         if neutral is None
         else "gains " + " ".join(f"{gain:.2f}" for gain in neutral[1] / neutral),
-        "noise": f"variance = {noise.shot[1]:.3g} x + {noise.read[1]:.3g}, {'as stated' if frame.noise else 'estimated'}",
+        "noise": f"variance = {noise.shot[1]:.3g} x + {noise.read[1]:.3g}, {source}",
         "corrections": ", ".join(name for name, present in corrections.items() if present) or "none",
     }
     return facts | ({"notes": " ".join(frame.notes)} if frame.notes else {})

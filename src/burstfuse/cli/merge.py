@@ -67,9 +67,8 @@ def merge(
     if quiet:
         return
     summary, (height, width) = result.summary, result.rgb.shape[:2]
-    say(
-        f"Merged {summary.frames_used} of {len(headers)} frames into {width} x {height} in {time.perf_counter() - start:.1f} s."
-    )
+    seconds = time.perf_counter() - start
+    say(f"Merged {summary.frames_used} of {len(headers)} frames into {width} x {height} in {seconds:.1f} s.")
     for line in summary.lines():
         say(f"  {line}")
     for path in outputs + ([report] if report else []):

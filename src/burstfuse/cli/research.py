@@ -1,1 +1,189 @@
-COMMANDS = ()
+"""`burstfuse train`, `evaluate`, `reproduce`, `kernels` and `score`."""
+
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from burstfuse.cli import parameters as p
+from burstfuse.cli.console import progress_bar, say, say_table
+from burstfuse.errors import BurstError
+
+if TYPE_CHECKING:
+    import torch
+
+Photos = Annotated[Path, Argument(metavar="PHOTOS", help="A folder of sharp sRGB photos.")]
+Seed = Annotated[int, Option(min=0)]
+Crops = Annotated[int, Option(min=1, metavar="N", help="Test bursts for each figure.")]
+
+
+class Preset(StrEnum):
+    SMALL, PAPER = "small", "paper"
+
+
+class Protocol(StrEnum):
+    CKN, FRINGES, KPN_GREY, KPN_COLOUR = "ckn", "fringes", "kpn-grey", "kpn-colour"
+
+
+class Table(StrEnum):
+    CKN_1, CKN_3, CKN_4, CKN_5 = "ckn1", "ckn3", "ckn4", "ckn5"
+    BPN_1, BPN_2, BPN_3, BPN_4 = "bpn1", "bpn2", "bpn3", "bpn4"
+
+
+def train(
+    model: Annotated[
+        str, Argument(metavar="MODEL", help="fast, ckn, bpn or kpn; or a weights file, to train it further.")
+    ],
+    photos: Photos,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.safetensors", help="Where to write the weights.")],
+    minutes: Annotated[float, Option(min=0.001, help="The time budget; the schedule stretches to fill it.")] = 45,
+    preset: Annotated[Preset, Option(help="The published size, or one that two cores can train.")] = Preset.SMALL,
+    seed: Seed = 0,
+    resume: Annotated[bool, Option("--resume", help="Go on from the checkpoint beside the output.")] = False,
+    device: p.DeviceChoice = p.Device.AUTO,
+    threads: p.Threads = None,
+    force: p.Force = False,
+    quiet: p.Quiet = False,
+) -> None:
+    """Train a model on bursts simulated from photos. Also runs under torchrun."""
+    import torch
+
+    from burstfuse.models.presets import PRESETS, find_preset, restore_recipe
+    from burstfuse.models.registry import pick_device
+    from burstfuse.models.weights import Stored, load_weights
+    from burstfuse.result import check_output
+    from burstfuse.training import trainer
+    from burstfuse.training.photos import load_photos
+
+    chosen = pick_device(device)
+    run = trainer.Run(output, minutes, seed, resume, _share_cores(threads, chosen), chosen)
+    check_output(output, [], force=force, formats=(".safetensors",))
+    if run.checkpoint.exists() and not (resume or force):
+        raise BurstError(
+            f"{run.checkpoint}: an earlier run stopped here. Pass --resume to go on, or --force to start anew."
+        )
+    torch.manual_seed(seed)
+    if model not in PRESETS and Path(model).is_file():
+        start = restore_recipe(load_weights(Path(model)))
+    else:
+        start = Stored(find_preset(model, preset).build(), [])
+
+    def report(point: dict[str, float]) -> None:
+        if not quiet:
+            say("step {step:7}  {minutes:7.2f} min  loss {loss:9.4f}  validation {psnr:6.2f} dB".format(**point))
+
+    trainer.train(start, load_photos(photos), run, report)
+    if not quiet and os.environ.get("RANK", "0") == "0":
+        say(f"Wrote {output}")
+
+
+def evaluate(
+    photos: Photos,
+    model: Annotated[str, Option(metavar="NAME_OR_FILE", help="fast, ckn, bpn, wronski, demo+, or a file.")] = "fast",
+    protocol: Annotated[Protocol, Option(help="ckn: 5 Bayer frames. kpn: 8 frames in full colour.")] = Protocol.CKN,
+    crops: Crops = 96,
+    seed: Seed = 0,
+    device: p.DeviceChoice = p.Device.AUTO,
+    threads: p.Threads = None,
+) -> None:
+    """Score a model on 128 px bursts simulated from photos, at gains 1, 2, 4 and 8."""
+    from burstfuse.models.registry import load_model
+    from burstfuse.parallel import Workers
+    from burstfuse.training import evaluation, papers
+    from burstfuse.training.photos import load_photos
+
+    pictures, (network, chosen) = load_photos(photos), load_model(model, device)
+    rows = [["Gain", "PSNR", "SSIM"]]
+    with progress_bar() as progress:
+        for gain in papers.GAINS:
+            test, noise, workers = evaluation.TESTS[protocol], papers.noise_at_gain(gain), Workers(threads, progress)
+            score = evaluation.evaluate(network, chosen, pictures, test, noise, workers, crops, seed)
+            rows.append([str(gain), f"{score.psnr:.2f}", f"{score.ssim:.3f}"])
+    say_table(rows)
+
+
+def reproduce(
+    table: Annotated[Table, Argument(help="The paper and the table's number.")],
+    train: Annotated[Path, Option(metavar="PHOTOS", help="Photos to train on.")],
+    test: Annotated[Path, Option(metavar="PHOTOS", help="Other photos, to score on.")],
+    minutes: Annotated[float, Option(min=0.001, help="The budget of each trained row.")] = 8,
+    folder: Annotated[Path, Option(help="Keeps each row's weights; a second run goes on from them.")] = Path(
+        "reproduce"
+    ),
+    crops: Crops = 96,
+    seed: Seed = 0,
+    device: p.DeviceChoice = p.Device.AUTO,
+    threads: p.Threads = None,
+) -> None:
+    """Train what one of the papers' tables needs, and print our figures beside the published ones."""
+    from pkgutil import resolve_name
+
+    from burstfuse.models.registry import pick_device
+    from burstfuse.parallel import Workers
+    from burstfuse.reproduce.bench import Bench
+    from burstfuse.training.photos import load_photos
+
+    chosen, photos = pick_device(device), (load_photos(train), load_photos(test))
+    bench = Bench(*photos, minutes, folder, chosen, Workers(threads), crops, seed, _share_cores(threads, chosen), say)
+    say_table(list(resolve_name(f"burstfuse.reproduce.{table[:3]}:table_{table[3:]}")(bench)))
+    say(f"In brackets, the paper's: other photos, larger networks. Our trained rows had {minutes:g} minutes each.")
+
+
+def kernels(
+    files: p.Files,
+    at: Annotated[str, Option(metavar="X,Y", help="The pixel, in the upright picture.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.png", help="Where to write.")] = Path("kernels.png"),
+    model: Annotated[str, Option(metavar="NAME_OR_FILE", help="fast, ckn, bpn, or their weights.")] = "fast",
+    reference: p.Reference = None,
+    force: p.Force = False,
+    cfa: p.Cfa = None,
+    black: p.Black = None,
+    white: p.White = None,
+) -> None:
+    """Draw what the merge did at one pixel."""
+    from burstfuse.burst import read_headers
+    from burstfuse.files import atomic
+    from burstfuse.options import Options
+    from burstfuse.report.kernels import explain_pixel
+    from burstfuse.result import check_output
+
+    x, y = p.numbers(at, int, "--at", 2)
+    layout = p.layout(cfa, black, white)
+    headers = read_headers(files, layout)
+    check_output(output, [header.path for header in headers], force=force, formats=(".png",))
+    sheet = explain_pixel(headers, layout, Options(reference, model, "cpu"), x, y)
+    with atomic.replacing(output) as temporary:
+        sheet.save(temporary, "PNG")
+    say(f"Wrote {output}")
+
+
+def score(
+    picture: Annotated[Path, Argument(help="A developed result.")],
+    reference: Annotated[Path, Argument(help="The same scene at the same size, from another pipeline.")],
+) -> None:
+    """PSNR after alignment and colour correction, as in the CKN paper's Table 2."""
+    from burstfuse.metrics import aligned_psnr
+    from burstfuse.training.photos import load_photo
+
+    ours, theirs = load_photo(picture) / 255, load_photo(reference) / 255
+    if ours.shape != theirs.shape or min(ours.shape[:2]) < 32:
+        sizes = [f"{image.shape[1]} x {image.shape[0]}" for image in (ours, theirs)]
+        raise BurstError(f"{picture}: is {sizes[0]} and {reference} is {sizes[1]}. Crop them to one size, 32 or more.")
+    say(f"Aligned PSNR: {aligned_psnr(ours, theirs):.2f} dB")
+
+
+def _share_cores(threads: int | None, device: "torch.device") -> int:
+    """Give PyTorch its threads, and return how many processes are left to simulate bursts."""
+    import torch
+
+    from burstfuse.parallel import default_threads
+
+    cores = threads or max(default_threads() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
+    simulators = (cores + 2) // 4 if device.type == "cpu" else cores - 1
+    torch.set_num_threads(cores - simulators)
+    return simulators
+
+
+COMMANDS = (train, evaluate, reproduce, kernels, score)

@@ -1,5 +1,6 @@
 """Reading DNG files: mosaics of any compression, monochrome and linear ones."""
 
+import math
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -50,7 +51,7 @@ def read_frame(path: Path) -> Frame:
 
 def _open(path: Path, file: tifffile.TiffFile) -> tuple[Header, tifffile.TiffPage, Tags, Metadata]:
     pages = [file.pages.first, *(file.pages.first.pages or [])]
-    raws = [p for p in map(lambda p: p.aspage(), pages) if p.subfiletype == 0 and p.photometric in (MOSAIC, LINEAR)]
+    raws = [p for p in (page.aspage() for page in pages) if p.subfiletype == 0 and p.photometric in (MOSAIC, LINEAR)]
     if not raws:
         raise ValueError("it holds no raw picture")
     tiff.check_page(str(path), raws[0])
@@ -85,7 +86,7 @@ def _colours(name: str, tags: Tags, page: tifffile.TiffPage) -> np.ndarray:
     if ifd.numbers(tags, Code.CFA_LAYOUT, 1)[0] != 1:
         raise unsupported_sensor(name, "a diagonal layout")
     pattern = pattern.reshape(ifd.numbers(tags, Code.CFA_SIZE).astype(int))
-    side = int(np.lcm(*pattern.shape))
+    side = math.lcm(*pattern.shape)
     if side > cfa.LONGEST_PERIOD or len(set(pattern.flat)) != 3 or page.samplesperpixel != 1:
         raise unsupported_sensor(name, "an unusual colour pattern")
     return cfa.parse(cfa.tiled(pattern[..., None], (side, side))[..., 0])
@@ -106,7 +107,7 @@ class _Corrections:
 
     header: Header
     colours: np.ndarray
-    lens: Lens = Lens()  # noqa: RUF009
+    lens: Lens = field(default_factory=Lens)
     maps: list[tuple[Shading, np.ndarray]] = field(default_factory=list)  # with the share of each colour covered
     bad_pixels: list[np.ndarray] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -12,7 +12,40 @@ from burstfuse.files.ifd import Code
 
 RAW_SUFFIXES = {
     f".{suffix}"
-    for suffix in ["3fr", "arw", "bay", "cr2", "cr3", "crw", "dcr", "dng", "erf", "fff", "gpr", "iiq", "k25", "kdc", "mdc", "mef", "mos", "mrw", "nef", "nrw", "orf", "ori", "pef", "raf", "raw", "rw2", "rwl", "sr2", "srf", "srw", "sti", "x3f"]
+    for suffix in [
+        "3fr",
+        "arw",
+        "bay",
+        "cr2",
+        "cr3",
+        "crw",
+        "dcr",
+        "dng",
+        "erf",
+        "fff",
+        "gpr",
+        "iiq",
+        "k25",
+        "kdc",
+        "mdc",
+        "mef",
+        "mos",
+        "mrw",
+        "nef",
+        "nrw",
+        "orf",
+        "ori",
+        "pef",
+        "raf",
+        "raw",
+        "rw2",
+        "rwl",
+        "sr2",
+        "srf",
+        "srw",
+        "sti",
+        "x3f",
+    ]
 }
 BARE_SUFFIXES = {".tif", ".tiff", ".png"}
 DEVELOPED_SUFFIXES = {".jpg", ".jpeg", ".heic", ".heif", ".hif", ".avif", ".webp", ".jxl"}

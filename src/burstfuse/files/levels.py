@@ -25,12 +25,12 @@ def to_levels(data: np.ndarray, black: ArrayLike, white: ArrayLike, limit: float
     if not np.isfinite(values).all():
         raise ValueError("some samples are not finite numbers")
     bottom, top = float(np.clip(values.min(), -4, 0)), float(np.clip(values.max(), limit / 256, limit))
-    # Fill the 16 bits with what is there, keeping one count spare for saturation that nothing reached.
+    # Fill the 16 bits with what is there. If nothing is saturated, `clip` then lies beyond them.
     unit = 65532 / (top - bottom)
     if whole and unit > span.max():
         unit = unit // span.max() * float(span.max())  # a whole number of counts a level, so that none is rounded
     zero = float(np.ceil(-bottom * unit))
-    clip = min(round(zero + limit * unit), 65535)
+    clip = round(zero + limit * unit)
     counts = (values * np.float32(unit) + np.float32(zero + 0.5)).clip(0, clip).astype(np.uint16, order="C")
     return Levels(counts, zero, zero + unit, clip, max(unit / float(span.max()), 1.0) if whole else 1.0)
 

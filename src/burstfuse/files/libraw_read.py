@@ -28,7 +28,6 @@ def read_header(path: Path) -> Header:
 def read_frame(path: Path) -> Frame:
     with _opened(path) as raw:
         header, image, shot, gps = _describe(path, raw)
-        raw.unpack()
         data, sizes = np.atleast_3d(raw.raw_image_visible)[..., :3], raw.sizes
         monochrome = raw.num_colors == 1
         if not monochrome and (raw.num_colors != 3 or not raw.color_desc.startswith(b"RGB")):
@@ -67,17 +66,18 @@ def _describe(path: Path, raw: rawpy.RawPy) -> tuple[Header, Tags, Tags, Tags]:
     if Code.MODEL not in first:  # not built like a TIFF; the preview knows the camera
         with suppress(rawpy.LibRawError, OSError), Image.open(io.BytesIO(bytes(raw.extract_thumb().data))) as preview:
             first, shot, gps = exif.read_directories(io.BytesIO(preview.info.get("exif", b"")[6:]))
-    other = raw.other
-    known = Settings(other.shutter_speed, other.aperture, other.iso_speed, other.focal_length)
-    time = other.timestamp if other.timestamp and other.timestamp > datetime(1980, 1, 1) else None
-    shot = exif.settings_as_tags(known, time) | shot
+    if not {Code.EXPOSURE_TIME, Code.ISO, Code.TIME_TAKEN} <= shot.keys():
+        other = raw.other  # rawpy decodes the whole frame before it tells these
+        known = Settings(other.shutter_speed, other.aperture, other.iso_speed, other.focal_length)
+        time = other.timestamp if other.timestamp and other.timestamp > datetime(1980, 1, 1) else None
+        shot = exif.settings_as_tags(known, time) | shot
     header = exif.make_header(path, size, ORIENTATIONS[raw.sizes.flip % 8], first, shot)
     return header, {code: tag for code, tag in first.items() if code in exif.CREDITS}, shot, gps
 
 
 def _colour_codes(header: Header, raw: rawpy.RawPy) -> np.ndarray:
     """One period of the visible area's pattern; 3 is the second green."""
-    period, sizes = len(raw.raw_pattern), raw.sizes
+    period, sizes = len(np.asarray(raw.raw_pattern)), raw.sizes
     if period > cfa.LONGEST_PERIOD:
         raise unsupported_sensor(header.name, "an unusual colour pattern")
     return np.array(

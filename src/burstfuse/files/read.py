@@ -43,9 +43,7 @@ def _kind(path: Path, layout: Layout | None) -> str:
         raise BurstError(f"{path}: a developed picture. {RAW_NEEDED}")
     if suffix in BARE_SUFFIXES:
         if layout is None:
-            raise BurstError(
-                f"{path}: a plain picture with no raw metadata. If it is a bare mosaic, give --cfa, --black and --white."
-            )
+            raise BurstError(f"{path}: has no raw metadata. If it is a bare mosaic, give --cfa, --black and --white.")
         return "bare"
     return "libraw"
 

@@ -1,5 +1,6 @@
 """What every model offers to the merge, the trainer and the evaluator."""
 
+import json
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -41,23 +42,24 @@ class Model(nn.Module):
     tile = 512  # largest side of a tile, halo aside
     recipe: Recipe
 
-    def __init__(self, **config: Any) -> None:
+    def __init__(self, arguments: dict[str, Any]) -> None:
+        """`arguments` are the `locals()` of a subclass's constructor, kept so that it can be called again."""
         super().__init__()
-        self.config = config  # the constructor's arguments, as JSON values
+        self.config = json.loads(json.dumps({k: v for k, v in arguments.items() if k not in ("self", "__class__")}))
 
     def check(self, cloud: Cloud) -> None:
         """Raise a BurstError if this model cannot take `cloud`."""
 
     def inputs(self, cloud: Cloud, window: Window) -> tuple[np.ndarray, ...]:
-        """The arguments of `forward`, without their batch axis. `forward` gives (B, 3, H, W) linear RGB."""
+        """The arguments of `forward`, without their batch axis. `render` expects (B, 3, H, W) of it."""
         raise NotImplementedError
 
     def loss(self, batch: Batch, progress: float) -> Tensor:
         """`progress` runs from 0 to 1 over the training run."""
         raise NotImplementedError
 
-    def render(self, cloud: Cloud, window: Window, device: torch.device) -> np.ndarray:
-        """(H, W, 3) float32 linear RGB."""
+    def render(self, cloud: Cloud, window: Window, device: torch.device, wanted: Window | None = None) -> np.ndarray:
+        """(H, W, 3) float32 linear RGB. Only the part `wanted`, if given, has to be right."""
         inputs = [torch.from_numpy(array)[None].to(device) for array in self.inputs(cloud, window)]
         with torch.inference_mode(), mixed_precision(device):
             return self(*inputs)[0].permute(1, 2, 0).float().cpu().numpy()

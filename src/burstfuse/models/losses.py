@@ -22,3 +22,16 @@ def log_mse(rgb: Tensor, truth: Tensor, camera_to_display: Tensor) -> Tensor:
     """Minus the PSNR, up to a constant: clean and noisy examples pull equally hard."""
     error = (displayed(rgb, camera_to_display) - displayed(truth, camera_to_display)).square().mean((1, 2, 3))
     return (error + 6e-5).log().mean()  # past 42 dB, as on a blank crop, there is little left to see
+
+
+def kpn_curve(x: Tensor) -> Tensor:
+    """The gamma curve of Mildenhall et al.'s code: nearly sRGB's, and its tangent above 1."""
+    inside = x.clamp(SRGB_KNEE, 1)
+    curve = 1.055717 * inside ** (1 / 2.4) - 0.055717
+    return curve + 12.7117 * (x - SRGB_KNEE).clamp(max=0) + 1.055717 / 2.4 * (x - 1).clamp(min=0)
+
+
+def kpn_loss(rgb: Tensor, truth: Tensor) -> Tensor:
+    """L2 on intensities and L1 on gradients, after the curve. The last two axes are the picture's."""
+    error = kpn_curve(rgb) - kpn_curve(truth)
+    return error.square().mean() + (error.diff(dim=-1).abs().mean() + error.diff(dim=-2).abs().mean()) / 4

@@ -34,9 +34,7 @@ def weights_file(model: str | os.PathLike[str]) -> Path:
     shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.safetensors"))}
     path = shipped.get(str(model), Path(model))
     if not path.is_file():
-        raise BurstError(
-            f"{model}: no such model or file. Give {', '.join([*shipped, 'wronski'])}, or a file from `burstfuse train`."
-        )
+        raise BurstError(f"{model}: no such model or file. Give {', '.join([*shipped, 'wronski'])}, or a weights file.")
     return path
 
 
@@ -48,10 +46,10 @@ def check_model(model: str | os.PathLike[str]) -> None:
 def pick_device(name: str) -> "torch.device":
     import torch
 
-    present = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available, "cpu": lambda: True}
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name == "auto":
-        return torch.device(next(kind for kind, check in present.items() if check()))
-    if name not in present or not present[name]():
+        return torch.device(next(kind for kind in present if present[kind]))
+    if not present.get(name):
         raise BurstError(f"Device {name}: PyTorch finds none on this machine. Use auto or cpu.")
     return torch.device(name)
 
@@ -59,7 +57,7 @@ def pick_device(name: str) -> "torch.device":
 def load_model(model: str | os.PathLike[str], device: str = "auto") -> "tuple[Model, torch.device]":
     """Ready to run. A file is loaded once, for as long as it does not change."""
     if str(model) in UNTRAINED:
-        return architecture(str(model))().eval(), pick_device("cpu")
+        return resolve_name(ARCHITECTURES[str(model)])().eval(), pick_device("cpu")
     path = weights_file(model).resolve()
     return _load(path, path.stat().st_mtime_ns, device)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from burstfuse import cfa
 from burstfuse.errors import BurstError
+from burstfuse.resample import sample_at
 from burstfuse.samples import BLOCK, MESH_PITCH, Cloud, FrameSamples, Window, mesh_nodes
 
 Demosaicker = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (H, W) values, (H, W) colours -> (H, W, 3)
@@ -18,6 +19,13 @@ def frames_of(cloud: Cloud) -> list[FrameSamples]:
     if len(frames) < len(cloud.sources):
         raise BurstError("This model looks at whole frames, and these samples have none. Use the fast model.")
     return frames
+
+
+def check_bayer(cloud: Cloud, method: str) -> None:
+    if not cfa.is_bayer(colours := frames_of(cloud)[0].colours):
+        raise BurstError(
+            f"{method} needs a Bayer sensor, and these frames are {cfa.name(colours)}. Use the fast model."
+        )
 
 
 def quick_demosaick(mosaic: np.ndarray, colours: np.ndarray) -> np.ndarray:
@@ -51,7 +59,7 @@ def sensor_positions(frame: FrameSamples, cloud: Cloud, window: Window, colour: 
     shift = frame.mesh[colour] / np.float32(cloud.scale) - mesh_nodes((len(frame.counts), frame.counts.shape[1]))
     at = target - shift[len(shift) // 2, shift.shape[1] // 2]
     for _ in range(12):  # the shift varies slowly, so this settles at once
-        there = cv2.remap(shift, at / MESH_PITCH, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        there = sample_at(shift, at / MESH_PITCH)
         at, before = target - there, at
         if cv2.norm(at, before, cv2.NORM_INF) < 0.01:
             break
@@ -94,9 +102,9 @@ def views(
             at = reference + np.rint(offset / len(frame.colours)) * len(frame.colours)
         values, colours, corner = sensor_crop(frame, at)
         rgb = values if values.shape[2] == 3 else demosaick(values[..., 0], colours[..., 0])
-        pictures.append(np.dstack([_sample(rgb[..., c], at[c] - corner, cv2.INTER_CUBIC) for c in range(3)]))
-        inside = cv2.inRange(at[1], (-1, -1), frame.counts.shape[1::-1]) > 0  # type: ignore[call-overload]
-        weights.append(_sample(frame.weights, (at[1] + 0.5) / BLOCK - 0.5, cv2.INTER_LINEAR) * inside[..., None])
+        pictures.append(np.dstack([sample_at(rgb[..., c], at[c] - corner, cv2.INTER_CUBIC) for c in range(3)]))
+        inside = cv2.inRange(at[1], np.array([-1.0, -1]), np.array(frame.counts.shape[1::-1], float)) > 0
+        weights.append(sample_at(frame.weights, (at[1] + 0.5) / BLOCK - 0.5) * inside[..., None])
     return np.stack(pictures), np.stack(weights)
 
 
@@ -120,7 +128,3 @@ def slots(
         dealt.append((total + missing * fallback) / (weight + missing))
     noise = np.stack([cloud.noise.shot, cloud.noise.read]) * np.float32(count / len(pictures))
     return np.stack(dealt).transpose(0, 3, 1, 2), noise
-
-
-def _sample(image: np.ndarray, at: np.ndarray, method: int) -> np.ndarray:
-    return cv2.remap(np.ascontiguousarray(image), at.astype(np.float32), None, method, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]

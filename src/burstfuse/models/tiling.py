@@ -38,7 +38,7 @@ def render(model: "Model", cloud: Cloud, device: "torch.device", workers: Worker
         torch.set_num_threads(1)  # a tile for each core beats all cores on each tile
         tile = tile.overlap(cloud.window)
         context = tile.snapped(model.multiple).grown(model.halo).overlap(padded)
-        pixels = model.render(cloud, context, device)
+        pixels = model.render(cloud, context, device, context if grain else tile)
         if grain:
             add_grain(pixels, cloud, context, grain)
         rgb[tile.within(cloud.window)] = pixels[tile.within(context)]

@@ -12,6 +12,7 @@ import numpy as np
 from burstfuse.files import atomic
 from burstfuse.geometry import upright
 from burstfuse.report.before import reference_alone
+from burstfuse.resample import sample_at
 from burstfuse.result import Result
 from burstfuse.samples import Window
 from burstfuse.summary import FrameSummary
@@ -37,9 +38,7 @@ def render(result: Result) -> str:
     )
     _, sensor = result.geometry.sources((len(overview), overview.shape[1]))
     at = (sensor * np.divide(summary.coverage.shape, header.size)[::-1] - 0.5).astype(np.float32)
-    coverage = cv2.remap(
-        summary.coverage.astype(np.float32), at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-    )  # type: ignore[call-overload]
+    coverage = sample_at(summary.coverage.astype(np.float32), at)
     pictures = {
         "after": look.apply(result.rgb[window.within(Window(0, 0, height, width))]),
         "before": look.apply(reference_alone(result, window)),
@@ -55,7 +54,8 @@ def render(result: Result) -> str:
         scale=_data_url(_heat(np.linspace(0, 1, 256)[None])),
         title=escape(_name(summary.frames[summary.reference])),
         subtitle=escape(
-            f"{summary.frames_used} of {len(summary.frames)} frames merged into {width} \N{MULTIPLICATION SIGN} {height} pixels with the model {summary.model}"
+            f"{summary.frames_used} of {len(summary.frames)} frames merged into {width} x {height} pixels "
+            f"with the model {summary.model}"
         ),
         notes="".join(f'<p class="note">{escape(note)}</p>' for note in notes),
         used=summary.frames_used,
@@ -69,6 +69,7 @@ def _facts(result: Result) -> dict[str, str]:
     summary, header = result.summary, result.frame.header
     shot, read = summary.noise
     red, blue = summary.fringes_px
+    source = "estimated" if summary.noise_estimated else "as stated"
     warp = result.geometry.warp
     fringes = (
         f"red moved {red:+.2f} px and blue {blue:+.2f} px in the corners" if red or blue else "none worth correcting"
@@ -78,7 +79,7 @@ def _facts(result: Result) -> dict[str, str]:
     return {
         "Camera": header.camera or "unknown",
         "Settings": str(header.settings) or "unknown",
-        "Noise model": f"variance = {shot:.3g} x + {read:.3g}, {'estimated' if summary.noise_estimated else 'as stated'}",
+        "Noise model": f"variance = {shot:.3g} x + {read:.3g}, {source}",
         "Noise of one frame": f"{100 * (shot * 0.18 + read) ** 0.5 / 0.18:.1f}% of mid-grey",
         "Colour fringes": fringes if result.options.ca else "not corrected, as asked",
         "Distortion": "corrected" if summary.distortion_corrected else "left as it is",

@@ -32,7 +32,7 @@ def lamps(side: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _paint(rng: np.random.Generator) -> np.ndarray:
-    saturation = rng.choice([0.05, 0.3, 1.0])
+    saturation = rng.choice([0.02, 0.05, 0.3, 1.0])
     return (255 * ((1 - saturation) * rng.beta(0.6, 0.6) + saturation * rng.random(3))).astype(np.uint8)
 
 

@@ -12,12 +12,13 @@ import cv2
 import numpy as np
 
 from burstfuse import cfa
+from burstfuse.guides import block_means
 from burstfuse.noise import NoiseModel, cut_mean
 from burstfuse.samples import NO_DEFECTS, Cloud, FrameSamples, block_shape
 from burstfuse.training import camera, drawing
 from burstfuse.training.camera import Example
 from burstfuse.training.photos import training_crop
-from burstfuse.weigh.clipping import clipped_blocks, nearly_clipped
+from burstfuse.weigh.clipping import nearly_clipped
 from burstfuse.weigh.precision import relative_weight
 
 MARGIN = 8  # output pixels of world around the picture
@@ -42,7 +43,7 @@ class Shoot:
     step: float  # between two levels of the converter; 0 when that is negligible
     cut_at_black: bool
     lens: np.ndarray  # (3, 2) shift of each colour
-    shake: float  # 0 on a tripod
+    shake: np.ndarray  # along x and y: 1, or 0 where a tripod or a railing holds the camera
     misalignment: float  # sigma, in sensor pixels
 
 
@@ -52,17 +53,19 @@ def simulate(photos: list[np.ndarray], side: int, rng: np.random.Generator) -> E
     oversample = 2 if has_lamps or (scale == 1 and rng.random() < 0.3) else 1
     kind = rng.choice(["bayer", "xtrans", "linear", "mono"], p=[0.81, 0.14, 0.03, 0.02])
     world, srgb_to_camera = _scene(photos, (side + 2 * MARGIN) * oversample, kind == "mono", rng)
-    event = rng.choice(["none", "bracket", "mover", "blur", "border"], p=[0.64, 0.13, 0.12, 0.06, 0.05])
+    event = rng.choice(["none", "bracket", "mover", "slip", "blur", "border"], p=[0.57, 0.2, 0.11, 0.04, 0.05, 0.03])
     white = float(rng.choice([1, 1, 4, rng.uniform(0.3, 1)]))
     if event == "bracket":
-        white = max(float(world.max()) * 2 ** rng.uniform(-1.7, 0.7), 0.1)
+        white = max(float(world.max()) * 2 ** rng.uniform(-1.4, 1.2), 0.1)
     if has_lamps:
         world = _lit(world, rng)
         white = 60 ** rng.random()
-    noise = _noise(rng, quiet=scale > 1)
+    noise = _noise(rng, quiet=scale > 1 or event == "bracket")
     seen = camera.through_aperture(world, scale * oversample * (rng.uniform(0.92, 1.03) if scale > 1 else 1))
     sensor = _sensor_side(side, scale)
     inner = np.s_[MARGIN * oversample : -MARGIN * oversample]
+
+    pattern = {"bayer": cfa.RGGB, "xtrans": cfa.XTRANS}.get(kind, cfa.FULL_COLOUR)
 
     def per_block(image: np.ndarray) -> np.ndarray:
         return cv2.resize(image[inner, inner], block_shape((sensor, sensor)), interpolation=cv2.INTER_AREA)
@@ -75,7 +78,7 @@ def simulate(photos: list[np.ndarray], side: int, rng: np.random.Generator) -> E
         blocks=per_block(seen),
         texture=cv2.blur(np.maximum(per_block(seen[..., 1] ** 2) - per_block(seen[..., 1]) ** 2, 0), (3, 3)),
         event=event,
-        pattern={"bayer": cfa.RGGB, "xtrans": cfa.XTRANS}.get(kind, cfa.FULL_COLOUR),
+        pattern=cfa.shifted(pattern, *rng.integers(6, size=2).tolist()),
         monochrome=kind == "mono",
         lobes=int(rng.choice([2, 3]) if has_lamps else rng.choice([3, 4, 4, 4])),
         noise=noise,
@@ -83,7 +86,7 @@ def simulate(photos: list[np.ndarray], side: int, rng: np.random.Generator) -> E
         step=float(np.sqrt(noise.read[1]) * rng.uniform(0.3, 2)) if rng.random() < 0.15 else 0.0,
         cut_at_black=event != "bracket" and rng.random() < 0.07,
         lens=_lens(rng) * (kind != "mono"),
-        shake=float(rng.random() > 0.06),
+        shake=np.array([(1, 1), (0, 0), (1, 0), (0, 1)])[rng.choice(4, p=[0.84, 0.06, 0.05, 0.05])],
         misalignment=float(np.sqrt(noise.shot[1]) * 2 ** rng.normal(-1, 0.8) + 0.03 * rng.random()),
     )
     frames, darkest = _burst(shoot, rng)
@@ -98,7 +101,7 @@ def simulate(photos: list[np.ndarray], side: int, rng: np.random.Generator) -> E
 def _scene(photos: list[np.ndarray], side: int, grey: bool, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Linear camera RGB, and the matrix that took it there from sRGB."""
     photo = training_crop(photos, side, rng)
-    if rng.random() < 0.1:
+    if rng.random() < 0.14:
         photo = drawing.overprint(photo, rng)
     if rng.random() < 0.1:
         photo = np.ascontiguousarray(photo[..., rng.permutation(3)])
@@ -149,7 +152,7 @@ def _burst(shoot: Shoot, rng: np.random.Generator) -> tuple[list[FrameSamples], 
     event = shoot.event
     exposures = np.ones(rng.integers(fewest, most + 1))
     if event == "bracket":  # 0, -1, +1, -2, +2 steps and so on
-        steps = np.arange(rng.choice([2, 3, 3, 3, 5, 7]))
+        steps = np.arange(rng.choice([2, 3, 3, 3, 3, 5]))
         exposures = 2 ** ((steps + 1) // 2 * (-1.0) ** steps * rng.uniform(0.7, 3) / (1 + len(steps) // 5))
     darkest = float(exposures.min())
     subject = cv2.GaussianBlur(drawing.lamps(len(shoot.world), rng), (0, 0), 0.7) if event == "mover" else None
@@ -161,6 +164,8 @@ def _burst(shoot: Shoot, rng: np.random.Generator) -> tuple[list[FrameSamples], 
         world, trust = shoot.world, np.ones(shoot.blocks.shape[:2], np.float32)
         if index and subject is not None:
             world = _moved(world, subject, velocity * (index + 1) // 2 * (-1) ** index + rng.normal(0, 0.5, 2))
+        elif index and event == "slip":  # misaligned by a pixel or two, which only fine detail shows
+            world = _moved(world, np.ones(world.shape[:2], np.float32), rng.normal(0, 1.2, 2) * shoot.oversample)
         elif index and event == "blur" and rng.random() < 0.85:
             world = cv2.GaussianBlur(world, (0, 0), blur * rng.uniform(0.7, 1.1), sigmaY=blur * rng.uniform(0.5, 1.1))
         elif index and event == "border":
@@ -206,13 +211,12 @@ def _frame(
 ) -> FrameSamples:
     sensor, period = _sensor_side(shoot.side, shoot.scale), len(shoot.pattern)
     to_output = camera.translation(shoot.lens - 1)
-    pattern = shoot.pattern
-    if shoot.shake:  # whole pixels of shake only change the pattern's phase
-        pattern = cfa.shifted(pattern, *rng.integers(period, size=2).tolist())
+    # Whole pixels of shake only change the pattern's phase.
+    pattern = cfa.shifted(shoot.pattern, *(rng.integers(period, size=2) * shoot.shake[::-1]).tolist())
     if not is_reference:
-        bend = rng.normal(0, 0.003 * shoot.shake, (2, 2))
+        bend = rng.normal(0, 0.003 * shoot.shake.min(), (2, 2))
         to_output[:, :, :2] += bend
-        to_output[:, :, 2] += rng.uniform(-0.5, 0.5, 2) * max(shoot.shake, 0.1) - bend.sum(1) * sensor / 2
+        to_output[:, :, 2] += rng.uniform(-0.5, 0.5, 2) * np.maximum(shoot.shake, 0.1) - bend.sum(1) * sensor / 2
     to_output *= shoot.scale
     to_output[:, :, 2] += (shoot.scale - 1) / 2
     to_world = to_output * shoot.oversample
@@ -232,11 +236,9 @@ def _frame(
         texture = np.maximum(shoot.texture, 0) / own_variance[..., 1]
         weights *= relative_weight(shoot.noise.variance(shoot.blocks), own_variance, texture)
     defects = rng.random((sensor, sensor), np.float32) < 0.004 if rng.random() < 0.1 else NO_DEFECTS
-    if exposure > darkest and is_reference:  # as `weigh.range` does
-        weights *= ~nearly_clipped(np.minimum(shoot.blocks, shoot.white), shoot.white)
-        defects = (values >= shoot.white).any(2)
-    elif exposure > darkest:
-        weights *= ~clipped_blocks((values >= shoot.white).astype(np.uint16), pattern, 1)
+    if exposure > darkest:  # as `weigh.range` does
+        weights *= ~nearly_clipped(block_means(values, pattern)[0], shoot.white)
+        defects = values.max(2) >= shoot.white
     if not is_reference:
         to_output[:, :, 2] += rng.standard_t(5, 2) * shoot.misalignment * shoot.scale
     return camera.as_samples(values / exposure, pattern, to_output, weights, defects)

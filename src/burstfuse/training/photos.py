@@ -16,10 +16,10 @@ def load_photos(folder: Path) -> list[np.ndarray]:
     paths = [p for p in sorted(folder.rglob("*")) if p.suffix.lower() in SUFFIXES and not p.name.startswith(".")]
     if not paths:
         raise BurstError(f"{folder}: no photos found. Give a folder of sharp JPEG, PNG, WebP or TIFF pictures.")
-    return [_load(path) for path in paths]
+    return [load_photo(path) for path in paths]
 
 
-def _load(path: Path) -> np.ndarray:
+def load_photo(path: Path) -> np.ndarray:
     try:
         with Image.open(path) as image:
             return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))

@@ -11,11 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 
+from burstfuse.colour import srgb_encode
 from burstfuse.errors import BurstError
+from burstfuse.metrics import psnr
 from burstfuse.models.base import Batch, Model, mixed_precision
-from burstfuse.models.losses import displayed
 from burstfuse.models.weights import Stored, load_weights, save_weights
-from burstfuse.training.batches import batches, collate
+from burstfuse.training.batches import batches
 from burstfuse.training.camera import Example
 from burstfuse.training.optimiser import make_optimisers, set_learning_rate
 from burstfuse.training.protocols import PROTOCOLS
@@ -122,11 +123,8 @@ def _validate(model: Model, examples: list[Example], device: torch.device) -> fl
     scores = []
     model.eval()
     for example in examples:
-        batch = collate(model, [example]).to(device)
-        with torch.no_grad(), mixed_precision(device):
-            rgb = model(*batch.inputs)
-        error = displayed(rgb, batch.camera_to_display) - displayed(batch.truth, batch.camera_to_display)
-        scores.append(-10 * error.square().mean().clamp(min=1e-6).log10().item())
+        rgb = model.render(example.cloud, example.cloud.window, device)
+        scores.append(min(psnr(*(srgb_encode(x @ example.camera_to_display.T) for x in (rgb, example.truth))), 60))
     model.train()
     return float(np.mean(scores))
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-SAMPLING_ERROR = 0.3  # as a share of the texture
+SAMPLING_ERROR = 0.1  # as a share of the texture
 
 
 def relative_weight(variance: np.ndarray, own_variance: np.ndarray, texture: np.ndarray) -> np.ndarray:

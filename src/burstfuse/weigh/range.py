@@ -6,11 +6,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from burstfuse.align.motion import resampled
 from burstfuse.align.register import Registered
 from burstfuse.frame import Levels
 from burstfuse.guides import make_guide
-from burstfuse.samples import BLOCK, MESH_PITCH, mesh_nodes
+from burstfuse.resample import resampled
+from burstfuse.samples import BLOCK, MESH_PITCH, NO_LIMIT, mesh_nodes
 from burstfuse.weigh.clipping import clipped_blocks, nearly_clipped
 
 DARKER = 1.08  # how much more a frame has to see before it replaces another's highlights
@@ -23,44 +23,43 @@ class Range(NamedTuple):
     ceiling: np.ndarray  # (rows, columns, 3) the brightest value that the samples kept there can record
     saturated: np.ndarray  # (rows, columns) bool: some green samples that were kept there are clipped
     left_out: np.ndarray  # (N, 2) row and column of single clipped samples of the reference that are to be left out
+    limits: list[int]  # for each frame, as in `FrameSamples`
 
 
 def drop_clipped(frames: Sequence[Registered]) -> Range:
-    """Zero the weights of clipped blocks, in place. The reference comes first.
+    """The reference comes first. Blocks that are all but clipped lose their weight, in place.
 
-    The darkest frames keep theirs, and so does the reference where no darker frame agrees with it: a clipped
-    sample is then the best that is known, and leaving it out would let its dark neighbours bleed in.
+    The darkest frames keep their clipped samples, and so does the reference where no darker frame agrees with it: they
+    are then the best that is known, and leaving them out would let their dark neighbours bleed in.
     """
     reference = frames[0]
     highest = max(frame.exposure.ceiling for frame in frames)
     ceiling = np.full(reference.weights.shape, reference.exposure.ceiling, np.float32)
     own = _clipped(reference)
-    saturated = np.zeros(own.shape[:2], bool)
-    for frame in frames[1:]:
+    saturated, limits = np.zeros(own.shape[:2], bool), [NO_LIMIT] * len(frames)
+    for index, frame in enumerate(frames[1:], 1):
         level, darkest = frame.exposure.ceiling, frame.exposure.ceiling * DARKER > highest
         sees_more = level > DARKER * reference.exposure.ceiling
         if darkest and not sees_more:
             continue
         clipped = _clipped(frame)
-        if not darkest:
-            frame.weights[clipped] = 0
+        if not darkest and clipped.any():
+            frame.weights[_nearly_clipped(frame)] = 0
+            limits[index] = _level(frame.exposure.frame.levels)
         if sees_more:
-            useful = (frame.weights > 0) & (frame.agreement > LEAST_AGREEMENT)[..., None]
+            useful = (frame.agreement > LEAST_AGREEMENT)[..., None] & (~clipped | darkest)
             seen = onto_reference(np.dstack([useful, useful[..., 1] & clipped[..., 1]]).astype(np.uint8), frame)
             np.maximum(ceiling, seen[..., :3] * np.float32(level), out=ceiling)
             saturated |= seen[..., 3] > 0
     replaced = ceiling > DARKER * reference.exposure.ceiling
     left_out = np.zeros((0, 2), np.int64)
     if (own & replaced).any():
-        # Around a small highlight the reference's other samples are too good to lose: only the clipped ones go.
-        source = reference.exposure.frame
-        means = make_guide(reference.exposure, np.ones(3)).colour
-        whole = nearly_clipped(means, reference.exposure.ceiling) & replaced
+        source, whole = reference.exposure.frame, _nearly_clipped(reference) & replaced
         reference.weights[whole] = 0
         rows, columns, planes = np.nonzero(source.levels.counts >= _level(source.levels))
         colours = source.colours[rows % len(source.colours), columns % len(source.colours), planes]
         left_out = np.stack([rows, columns], 1)[(replaced & ~whole)[rows // BLOCK, columns // BLOCK, colours]]
-    return Range(ceiling, saturated | (own & ~replaced)[..., 1], left_out)
+    return Range(ceiling, saturated | (own & ~replaced)[..., 1], left_out, limits)
 
 
 def onto_reference(blocks: np.ndarray, frame: Registered, every: int = 1) -> np.ndarray:
@@ -69,7 +68,11 @@ def onto_reference(blocks: np.ndarray, frame: Registered, every: int = 1) -> np.
     origin = cv2.perspectiveTransform(nodes - frame.motion.flow, np.linalg.inv(frame.motion.homography))
     centre, shape = (BLOCK - 1) / 2, blocks[::every, ::every].shape
     at = (resampled(origin, shape, every * BLOCK / MESH_PITCH, centre / MESH_PITCH) - centre) / BLOCK
-    return cv2.remap(blocks, at, None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
+    return cv2.remap(blocks, at, None, cv2.INTER_NEAREST)
+
+
+def _nearly_clipped(frame: Registered) -> np.ndarray:
+    return nearly_clipped(make_guide(frame.exposure, np.ones(3)).colour, frame.exposure.ceiling)
 
 
 def _clipped(frame: Registered) -> np.ndarray:

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from burstfuse.align.motion import resampled
 from burstfuse.guides import GREY_PITCH, GREY_VARIANCE, Guide
+from burstfuse.resample import resampled, sample_at
 from burstfuse.samples import BLOCK, MESH_PITCH
 from burstfuse.weigh.precision import relative_weight
 
 DETAIL_NOISE = 0.353  # `detail_energy` of a grey guide's noise, per unit of variance
 # Shares of the texture. Fine lines alias into strong false colour, and into false brightness once one colour clips.
-GREY_ALLOWANCE, CLIPPED_ALLOWANCE, COLOUR_ALLOWANCE = 0.04, 0.1, 1.0
+GREY_ALLOWANCE, CLIPPED_ALLOWANCE, COLOUR_ALLOWANCE = 0.04, 0.03, 1.0
 TOLERANCE = 0.25  # the unexplained difference at which trust is a half
 BLUR_PENALTY = 20.0
 LEAST_TRUST = 0.02
@@ -41,10 +41,10 @@ def weigh(frame: View, reference: View, landing: np.ndarray) -> Trust:
     centre = (BLOCK - 1) / 2
     at_blocks = (resampled(landing, shape, BLOCK / MESH_PITCH, centre / MESH_PITCH) - centre) / BLOCK
     at_pixels = resampled(landing / GREY_PITCH, frame.grey.shape, GREY_PITCH / MESH_PITCH)
-    inside = cv2.inRange(at_blocks, (0, 0), (shape[1] - 1, shape[0] - 1)) > 0  # type: ignore[call-overload]
+    inside = cv2.inRange(at_blocks, np.array([-0.5, -0.5]), np.subtract(shape[::-1], 0.5)) > 0
 
     def seen(image: np.ndarray, at: np.ndarray = at_blocks, method: int = cv2.INTER_LINEAR) -> np.ndarray:
-        return cv2.remap(image, at, None, method, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        return sample_at(image, at, method)
 
     colour, own_colour = _smooth(seen(reference.guide.colour)), _smooth(frame.guide.colour)
     light = np.maximum(colour, 0)

@@ -212,15 +212,15 @@ def _fold(
                 per_unit, per_weight = np.float32(1) / scale[i, j, c], np.float32(4) / density[i, j, c]
                 for a in range(4):
                     for b in range(4):
-                        x, k = np.uint64(4 * j + 1 + b), np.uint64(16 * c + 4 * a + b)
-                        out[k + np.uint64(NODE_RESIDUAL)] = residual[a + 1, x] * per_unit * per_weight
-                        out[k + np.uint64(NODE_WEIGHT)] = weight[a + 1, x] * per_weight - quarter
+                        node, k = np.uint64(4 * j + 1 + b), np.uint64(16 * c + 4 * a + b)
+                        out[k + np.uint64(NODE_RESIDUAL)] = residual[a + 1, node] * per_unit * per_weight
+                        out[k + np.uint64(NODE_WEIGHT)] = weight[a + 1, node] * per_weight - quarter
                 for a in range(2):
                     for b in range(2):
-                        x, k = np.uint64(4 * j + 2 * b), np.uint64(4 * c + 2 * a + b)
-                        x1, x2 = x + np.uint64(1), x + np.uint64(2)
-                        total = tent[0, a, x1] + half * (tent[0, a, x] + tent[0, a, x2])
-                        mass = tent[1, a, x1] + half * (tent[1, a, x] + tent[1, a, x2])
+                        node, k = np.uint64(4 * j + 2 * b), np.uint64(4 * c + 2 * a + b)
+                        x1, x2 = node + np.uint64(1), node + np.uint64(2)
+                        total = tent[0, a, x1] + half * (tent[0, a, node] + tent[0, a, x2])
+                        mass = tent[1, a, x1] + half * (tent[1, a, node] + tent[1, a, x2])
                         mean = total * per_weight / (mass * per_weight + quarter)
                         out[k + np.uint64(PIXEL_RESIDUAL)] = mean * per_unit
                         here = level[2 * a + 1, x1]

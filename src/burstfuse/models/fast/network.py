@@ -32,7 +32,7 @@ class Fast(Model):
     recipe = Recipe("handheld", crop=80, batch=6)
 
     def __init__(self, widths: Sequence[int] = (48, 80, 112), basis: int = 64, blocks: int = 1) -> None:
-        super().__init__(widths=list(widths), basis=basis, blocks=blocks)
+        super().__init__(locals())
         self.multiple = 2 ** len(widths)
 
         def stage(width: int, count: int) -> nn.Module:
@@ -64,7 +64,7 @@ class Fast(Model):
             skips.append(encoder(x))
             x = down(skips[-1])
         x = self.middle(x)
-        for up, decoder in zip(self.ups[::-1], self.decoders[::-1], strict=True):  # type: ignore[call-overload]
+        for up, decoder in zip(self.ups[::-1], self.decoders[::-1], strict=True):
             x = decoder(up(x).add_(skips.pop()))
         detail = self.mix(responses * self.coefficients(x)).float() + self.direct(x)
         cells = base + (detail.permute(0, 2, 3, 1).unflatten(3, (3, 4)) * scale[..., None]).flatten(3)

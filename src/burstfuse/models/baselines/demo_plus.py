@@ -1,0 +1,54 @@
+"""Demo+: demosaick each frame with Gharbi et al.'s (2016) network, then align and average."""
+
+import warnings
+from functools import cache
+
+import numpy as np
+import torch
+from torch import nn
+
+from burstfuse.errors import BurstError
+from burstfuse.models.base import Model
+from burstfuse.models.stack import check_bayer, views
+from burstfuse.samples import Cloud, Window
+
+LIFT = 0.02  # keeps noise below black alive under the square root
+PAD = 8
+
+
+@cache
+def _network() -> nn.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            import demosaicnet
+    except ImportError as error:
+        raise BurstError("Demo+ needs Demosaicnet. Install burstfuse with its extra `baselines`.") from error
+    return demosaicnet.BayerDemosaick(pad=True).eval()
+
+
+def learned_demosaick(mosaic: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    """A Bayer mosaic of any phase. The network was trained on balanced, gamma-encoded GRBG."""
+    row, column = np.argwhere(colours[:2, :2] == 0)[0]
+    pads = (PAD + row, PAD + (row + len(mosaic)) % 2), (PAD + 1 - column, PAD + (1 - column + mosaic.shape[1]) % 2)
+    means = np.array([max(mosaic[colours == colour].mean(), 1e-6) for colour in range(3)], np.float32)
+    balance = np.clip(means / means[1], 0.4, 1)
+    encoded = np.pad(np.sqrt(np.maximum(mosaic / balance[colours] + LIFT, 0)), pads, "reflect")
+    planes = encoded * (np.pad(colours, pads, "reflect") == np.arange(3)[:, None, None])
+    with torch.no_grad(), torch.autocast("cpu", enabled=False):
+        rgb = _network()(torch.from_numpy(planes.astype(np.float32))[None])[0].permute(1, 2, 0).numpy()
+    return (rgb[pads[0][0] : -pads[0][1], pads[1][0] : -pads[1][1]] ** 2 - np.float32(LIFT)) * balance
+
+
+class DemoPlus(Model):
+    architecture = "demo+"
+    halo = 16
+
+    def __init__(self) -> None:
+        super().__init__({})
+
+    def check(self, cloud: Cloud) -> None:
+        check_bayer(cloud, "Demo+")
+
+    def render(self, cloud: Cloud, window: Window, device: torch.device, wanted: Window | None = None) -> np.ndarray:
+        pictures, weights = views(cloud, window, exact=True, demosaick=learned_demosaick)
+        return np.average(pictures, 0, weights + np.float32(1e-6))
