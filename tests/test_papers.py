@@ -147,8 +147,8 @@ def test_fourier_filtering_equals_direct_filtering_and_equation_2(side, size):
 
     assert (responses - filtering.direct_responses(frames, basis)).abs().max() < 1e-5
     patch = frames[0, :, 10 - side // 2 : 11 + side // 2, 9 - side // 2 : 10 + side // 2]
-    assert responses[0, :, 10, 9] @ coefficients == pytest.approx(
-        (filtering.pixel_kernels(basis[0], coefficients) * patch).sum(), abs=1e-5
+    assert (responses[0, :, 10, 9] @ coefficients).item() == pytest.approx(
+        (filtering.pixel_kernels(basis[0], coefficients) * patch).sum().item(), abs=1e-5
     )
 
 

@@ -6,6 +6,7 @@ import pytest
 import rawpy
 
 import burstfuse
+from burstfuse.files import exif
 from burstfuse.files.read import read_frame
 
 
@@ -58,3 +59,11 @@ def test_a_bracket_recovers_its_highlights(raws):
 
     assert [frame.stops for frame in result.summary.frames] == pytest.approx([0, -2, 2], abs=0.15)
     assert 1.1 < result.rgb.max() < 4.1
+
+
+def test_the_tags_of_a_cr3_are_found(raws):
+    with (raws / "singles" / "truncated_canon_eos_r.cr3").open("rb") as file:
+        first, shot, gps = exif.read_cr3_directories(file)
+
+    assert (exif.camera_name(first), exif.settings(shot).exposure_s) == ("Canon EOS R", 1 / 125)
+    assert gps

@@ -12,12 +12,14 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 
+from burstfuse import cfa
 from burstfuse.models.fast import lattice
 from burstfuse.models.fast.network import Fast
 from burstfuse.models.registry import SHIPPED
 from burstfuse.models.weights import FORMAT_VERSION, Stored, load_weights, save_weights
 from burstfuse.samples import Points, Window
 from burstfuse.training import trainer
+from burstfuse.training.camera import as_samples
 from burstfuse.training.photos import load_photos
 from burstfuse.training.protocols import PROTOCOLS
 
@@ -180,3 +182,19 @@ def test_bad_weights_give_one_clear_line(folder, tmp_path, cli, fault):
 
     words = {"foreign": "another program", "newer": "Upgrade"}.get(fault, "damaged")
     assert cli("merge", folder, "--model", path).refused("w.safetensors", words)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_window_holds_exactly_the_samples_that_land_in_it(seed):
+    rng = np.random.default_rng(seed)
+    to_output = np.eye(2, 3) * rng.uniform(1, 3) + rng.normal(0, (0.1, 0.1, 9), (3, 2, 3))
+    frame = as_samples(rng.random((70, 90, 1)), cfa.XTRANS, to_output)
+    window, colours = Window(*rng.integers(0, 60, 2).tolist(), 40, 50), cfa.tiled(cfa.XTRANS, (70, 90)).ravel()
+    sites = np.vstack([np.indices((70, 90))[::-1].reshape(2, -1), np.ones(70 * 90)])
+    x, y = np.einsum("nij,jn->in", to_output[colours], sites) - [[window.left], [window.top]]
+    inside = (x > -1) & (x < 50) & (y > -1) & (y < 40)
+
+    points = frame.points(window)
+
+    assert np.array_equal(points.colour, colours[inside])
+    assert np.stack([points.x, points.y]) == pytest.approx(np.stack([x, y])[:, inside], abs=1e-3)

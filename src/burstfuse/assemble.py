@@ -60,12 +60,20 @@ def assemble(burst: Burst, options: Options, workers: Workers) -> Scene:
         geometry = replace(
             plan_geometry(reference.frame.header, options), fringes=fringes, warp=_warp(reference.frame, options)
         )
-        limits = drop_clipped(used)
-        masks = [_mask(np.concatenate([defects, limits.left_out]), geometry.sensor)]
+        kept = drop_clipped(used)
+        masks = [_mask(np.concatenate([defects, kept.left_out]), geometry.sensor)]
         masks += [_mask(defects, geometry.sensor)] * (len(used) - 1)
-    sources = workers.each("weigh", lambda n: _samples(used[n], masks[n], limits.limits[n], geometry), range(len(used)))
+
+    def samples(n: int) -> FrameSamples:
+        exposure, mesh = used[n].exposure, geometry.mesh(used[n].motion)
+        levels, colours = exposure.frame.levels, exposure.frame.colours
+        return FrameSamples(
+            levels.counts, colours, levels.black, exposure.gain, mesh, kept.weights[n], masks[n], kept.limits[n]
+        )
+
+    sources = workers.each("weigh", samples, range(len(used)))
     cloud = Cloud(sources, _checked_noise(used), geometry.size, options.scale)
-    return Scene(cloud, used, list(registered), copies, geometry, limits)
+    return Scene(cloud, used, list(registered), copies, geometry, kept)
 
 
 def plan_geometry(header: Header, options: Options) -> Geometry:
@@ -138,11 +146,3 @@ def _mask(places: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     mask = np.zeros(size, np.bool_)
     mask[tuple(places.T)] = True
     return mask
-
-
-def _samples(registered: Registered, defects: np.ndarray, limit: int, geometry: Geometry) -> FrameSamples:
-    exposure = registered.exposure
-    levels, mesh = exposure.frame.levels, geometry.mesh(registered.motion)
-    return FrameSamples(
-        levels.counts, exposure.frame.colours, levels.black, exposure.gain, mesh, registered.weights, defects, limit
-    )

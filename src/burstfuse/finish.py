@@ -38,15 +38,13 @@ def _mend(rgb: np.ndarray, neutral: np.ndarray, ceiling: np.ndarray, near: np.nd
     lost = np.empty(3, np.float32)
     for row in range(rgb.shape[0]):
         for column in range(rgb.shape[1]):
-            pixel, top = rgb[row, column], ceiling[row // BLOCK, column // BLOCK]
-            beside = near[row // BLOCK, column // BLOCK]
-            if (
-                not beside
-                and pixel[0] < DOUBTED * top[0]
-                and pixel[1] < DOUBTED * top[1]
-                and pixel[2] < DOUBTED * top[2]
-            ):
+            i, j = np.uint64(row // BLOCK), np.uint64(column // BLOCK)
+            doubtful = False
+            for c in range(3):
+                doubtful |= rgb[row, column, c] >= np.float32(DOUBTED) * ceiling[i, j, c]
+            if not (doubtful or near[i, j]):
                 continue
+            pixel, top, beside = rgb[row, column], ceiling[i, j], near[i, j]
             known, weight, least = 0.0, 1e-6, 0.0
             for c in range(3):
                 lost[c] = min(max((pixel[c] / top[c] - DOUBTED) / (CLIPPED - DOUBTED), 0.0), 1.0)
@@ -58,7 +56,7 @@ def _mend(rgb: np.ndarray, neutral: np.ndarray, ceiling: np.ndarray, near: np.nd
                 pixel[c] += lost[c] * max(level * neutral[c] - pixel[c], 0.0)
             # The rim of a clipped highlight is part clipped, part dark: magenta, at any brightness.
             pixel[1] += beside * max(min(pixel[0] / neutral[0], pixel[2] / neutral[2]) * neutral[1] - pixel[1], 0.0)
-            whiten = min(max(pixel[1] / glint[row // BLOCK, column // BLOCK] - 1, 0.0), 1.0)
+            whiten = min(max(pixel[1] / glint[i, j] - 1, 0.0), 1.0)
             for c in range(0, 3, 2):
                 pixel[c] += whiten * (pixel[1] / neutral[1] * neutral[c] - pixel[c])
             over = max(pixel[0], pixel[1], pixel[2]) / max(top[0], top[1], top[2])

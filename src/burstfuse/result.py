@@ -11,7 +11,7 @@ from burstfuse import __version__
 from burstfuse.develop import Look
 from burstfuse.errors import BurstError
 from burstfuse.files import atomic, dng_write, pictures
-from burstfuse.files.find import SOFTWARE, is_own_output
+from burstfuse.files.find import SOFTWARE, own_description
 from burstfuse.files.ifd import Code, Tag, Tags
 from burstfuse.frame import Frame
 from burstfuse.geometry import Geometry, upright
@@ -21,6 +21,7 @@ from burstfuse.samples import Cloud
 from burstfuse.summary import Summary
 
 FORMATS = (".dng", *pictures.WRITERS)
+REPORT_FORMATS = (".html", ".htm")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,16 @@ class Result:
                 pictures.write(temporary, path.suffix.lower(), self, private=keep_private)
         return path
 
+    def save_report(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
+        """Write one self-contained HTML page about the merge."""
+        from burstfuse.report.page import render
+
+        path = Path(path).expanduser()
+        check_output(path, [], force=force, formats=REPORT_FORMATS)
+        with atomic.replacing(path) as temporary:
+            temporary.write_text(render(self), "utf-8", "replace")
+        return path
+
     def own_tags(self) -> Tags:
         """What every output says about its making."""
         count = self.summary.frames_used
@@ -73,6 +84,11 @@ def check_output(path: Path, inputs: Iterable[Path | None], *, force: bool, form
     if os.path.exists(path):
         if any(source and source.exists() and path.samefile(source) for source in inputs):
             raise BurstError(f"{path}: is one of the frames, and is never overwritten. Choose another name.")
-        if path.suffix.lower() == ".dng" and path.is_file() and dng_write.is_original(path) and not is_own_output(path):
+        if (
+            path.suffix.lower() == ".dng"
+            and path.is_file()
+            and dng_write.is_original(path)
+            and not own_description(path)
+        ):
             raise BurstError(f"{path}: is an original raw file, and is never overwritten. Choose another name.")
     atomic.check_writable(path, force=force)

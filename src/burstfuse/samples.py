@@ -7,6 +7,7 @@ how far the sample is trusted, so that an ordinary sample weighs 1.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -75,15 +76,28 @@ class FrameSamples:
     black: float  # value = (count - black) * gain
     gain: float
     mesh: np.ndarray  # (3, rows, columns, 2) float32: per colour, where the `mesh_nodes` land
-    weights: np.ndarray  # (ceil(H / BLOCK), ceil(W / BLOCK), 3) float32
+    weights: np.ndarray  # (ceil(H / BLOCK), ceil(W / BLOCK), 3) float32; or 1 for all three colours
     defects: np.ndarray  # (H, W) bool, samples to leave out, or NO_DEFECTS
     limit: int = NO_LIMIT  # counts from here up are clipped, and left out too
 
+    @property
+    def ceiling(self) -> float:
+        """`limit` as a value, less a little for what interpolation does to a clipped sample."""
+        return np.inf if self.limit == NO_LIMIT else 0.97 * (self.limit - self.black) * self.gain
+
     def points(self, window: Window) -> Points:
         levels = np.float32(self.black), np.float32(self.gain)
-        return Points(
-            *_gather(self.counts, self.colours, *levels, self.mesh, self.weights, self.defects, self.limit, *window)
-        )
+        highest, lowest = self._row_extents
+        first, last = np.searchsorted(lowest, window.top - 1), np.searchsorted(highest, window.top + window.height)
+        spans = _cells_touching(self.mesh, max(int(first) - 1, 0), int(last) + 1, *window)
+        arrays = self.counts, self.colours, self.mesh, spans, self.weights, self.defects
+        return Points(*_gather(*arrays, *levels, self.limit, *window))
+
+    @cached_property
+    def _row_extents(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each row of nodes: the least y from there on, and the greatest y up to there."""
+        y = self.mesh[..., 1]
+        return np.minimum.accumulate(y.min((0, 2))[::-1])[::-1], np.maximum.accumulate(y.max((0, 2)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,46 +125,48 @@ def block_shape(size: tuple[int, int]) -> tuple[int, int]:
 
 
 @jit
-def _cells_touching(mesh: np.ndarray, top: int, left: int, height: int, width: int) -> np.ndarray:
-    """(N, 2) row and column of each mesh cell that reaches into the window, in any colour."""
-    rows, columns = mesh.shape[1] - 1, mesh.shape[2] - 1
+def _cells_touching(
+    mesh: np.ndarray, first: int, last: int, top: int, left: int, height: int, width: int
+) -> np.ndarray:
+    """(rows, 2): for each row of mesh cells, the range of those that reach into the window, in any colour.
+
+    Only the rows of nodes from `first` up to `last` are looked at.
+    """
+    rows, columns, last = mesh.shape[1] - 1, mesh.shape[2] - 1, min(last, mesh.shape[1])
     sides = np.empty((rows + 1, columns + 1), np.uint8)  # a bit for each side that a node lies beyond
-    for i in range(rows + 1):
-        for j in range(columns + 1):
-            shared = 15
-            for c in range(3):
-                x, y = mesh[c, i, j, 0] - left, mesh[c, i, j, 1] - top
-                shared &= (x <= -1) + 2 * (x >= width) + 4 * (y <= -1) + 8 * (y >= height)
-            sides[i, j] = shared
-    cells = np.empty((rows * columns, 2), np.int32)
-    n = 0
-    for i in range(rows):
+    sides[first:last] = 15
+    for c in range(3):
+        for i in range(first, last):
+            for j in range(columns + 1):
+                x, y = mesh[c, i, j, 0] - np.float32(left), mesh[c, i, j, 1] - np.float32(top)
+                sides[i, j] &= (x <= -1) + 2 * (x >= width) + 4 * (y <= -1) + 8 * (y >= height)
+    spans = np.zeros((rows, 2), np.int64)
+    for i in range(first, last - 1):
         for j in range(columns):
             if sides[i, j] & sides[i, j + 1] & sides[i + 1, j] & sides[i + 1, j + 1] == 0:
-                cells[n, 0], cells[n, 1] = i, j
-                n += 1
-    return cells[:n]
+                spans[i, 0], spans[i, 1] = spans[i, 0] if spans[i, 1] else j, j + 1
+    return spans
 
 
 @jit
 def _gather(
     counts: np.ndarray,
     colours: np.ndarray,
-    black: np.float32,
-    gain: np.float32,
     mesh: np.ndarray,
+    spans: np.ndarray,
     weights: np.ndarray,
     defects: np.ndarray,
+    black: np.float32,
+    gain: np.float32,
     limit: int,
     top: int,
     left: int,
     height: int,
     width: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    cells = _cells_touching(mesh, top, left, height, width)
     rows, columns, planes = counts.shape
-    period = len(colours)
-    room = len(cells) * MESH_PITCH * MESH_PITCH * planes + 1
+    period, last_weight = len(colours), np.uint8(weights.shape[2] - 1)
+    room = (spans[:, 1] - spans[:, 0]).sum() * MESH_PITCH * MESH_PITCH * planes + 1
     xs, ys = np.empty(room, np.float32), np.empty(room, np.float32)
     values, masses = np.empty(room, np.float32), np.empty(room, np.float32)
     hues = np.empty(room, np.uint8)
@@ -158,10 +174,10 @@ def _gather(
     origin = (np.float32(left), np.float32(top))
     line = np.empty((3, 2, 2), np.float32)  # per colour and axis: where a row of the cell starts, and its slope
     n = np.uint64(0)  # indices are unsigned, which spares numba its check for negative ones
-    for cell in range(len(cells)):
-        i, j = cells[cell, 0], cells[cell, 1]
-        first = j * MESH_PITCH
-        for row in range(i * MESH_PITCH, min((i + 1) * MESH_PITCH, rows)):
+    for row in range(rows):  # in reading order, in which the lattice that they go to is fetched fastest
+        i = row // MESH_PITCH
+        for j in range(spans[i, 0], spans[i, 1]):
+            first = j * MESH_PITCH
             down = np.float32(row - i * MESH_PITCH) * step
             for c in range(3):
                 for axis in range(2):
@@ -178,7 +194,7 @@ def _gather(
                     phase = phase + 1 if phase + 1 < period else 0
                     x = line[hue, 0, 0] + np.float32(k) * line[hue, 0, 1]
                     y = line[hue, 1, 0] + np.float32(k) * line[hue, 1, 1]
-                    weight = weights[block_row, column // np.uint64(BLOCK), hue]
+                    weight = weights[block_row, column // np.uint64(BLOCK), min(hue, last_weight)]
                     xs[n], ys[n], masses[n], hues[n] = x, y, weight, hue
                     count = counts[r, column, plane]
                     values[n] = (np.float32(count) - black) * gain

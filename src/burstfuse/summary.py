@@ -78,11 +78,12 @@ class Summary:
 def summarise(burst: Burst, scene: Scene, options: Options, seconds: dict[str, float], notes: list[str]) -> Summary:
     reference = scene.frames[0].exposure
     registered = dict(zip(scene.indices, scene.frames, strict=True))
+    shares = dict(zip(scene.indices, map(_share_used, scene.frames, scene.range.weights), strict=True))
     frames = []
     for index, frame in enumerate(burst.frames):
         name = frame.header.name
         if index in registered:
-            frames.append(_describe(frame, registered[index], index == scene.indices[0]))
+            frames.append(_describe(frame, registered[index], shares[index], index == scene.indices[0]))
         elif index in scene.copies:
             frames.append(FrameSummary(name, frame.header.path, "copy"))
             notes.append(f"{name} was left out: it is a copy of {burst.frames[scene.copies[index]].header.name}.")
@@ -94,7 +95,7 @@ def summarise(burst: Burst, scene: Scene, options: Options, seconds: dict[str, f
         notes.append("The lens warp was neither applied nor carried: it does not hold for a crop.")
     corner = np.hypot(*scene.geometry.sensor) / 2
     red, _, blue = (scene.geometry.fringes * corner).round(2).tolist()
-    coverage = np.sum([onto_reference(frame.agreement, frame, COVERAGE_EVERY) for frame in scene.frames], 0) / 255
+    coverage = np.sum([onto_reference(shares[n], registered[n], COVERAGE_EVERY) for n in shares], 0) / 255
     return Summary(
         frames=tuple(frames),
         reference=scene.indices[0],
@@ -110,21 +111,24 @@ def summarise(burst: Burst, scene: Scene, options: Options, seconds: dict[str, f
     )
 
 
-def _describe(frame: Frame, found: Registered, is_reference: bool) -> FrameSummary:
+def _describe(frame: Frame, found: Registered, share: np.ndarray, is_reference: bool) -> FrameSummary:
     matrix = found.motion.homography
     centre = np.append((np.array(frame.header.size[::-1]) - 1) / 2, 1)
     moved = matrix @ centre
     x, y = (moved / moved[2] - centre)[:2].round(2).tolist()
-    # As for an exposure: a weight of 1 or more is a whole sample's worth.
-    full = min(found.exposure.light, found.exposure.light**2, 1)
-    share = np.minimum(found.weights[2::4, 2::4, 1] / full, found.agreement[2::4, 2::4] / 255).mean()
     return FrameSummary(
         frame.header.name,
         frame.header.path,
         "reference" if is_reference else "blurred" if found.softness > BLURRED else "merged",
-        round(float(share), 3),
+        round(float(share.mean()) / 255, 3),
         round(float(np.log2(found.exposure.light)), 2),
         (x, y),
         round(float(np.degrees(np.arctan2(matrix[1, 0] - matrix[0, 1], matrix[0, 0] + matrix[1, 1]))), 3),
         round(float(np.sqrt(2 * np.square(found.motion.flow).mean())), 2),
     )
+
+
+def _share_used(found: Registered, weights: np.ndarray) -> np.ndarray:
+    """Per block, from 0 to 255. A darker frame counts in full at the small weight that its noise leaves it."""
+    full = min(found.exposure.light**2, 1)
+    return np.minimum(np.minimum(weights * np.float32(255 / full), 255).mean(2).astype(np.uint8), found.agreement)

@@ -22,7 +22,7 @@ LEAST_LIKENESS = 0.4  # correlation of the aligned thumbnails, below which a fra
 class Registered:
     exposure: Exposure  # with its light refined on the pixels
     motion: Motion
-    weights: np.ndarray  # (rows, columns, 3) per block
+    weights: np.ndarray  # (rows, columns, 3) per block; or 1 for all three colours, which saves memory
     agreement: np.ndarray  # (rows, columns) uint8 per block, 255 where it shows what the reference shows
     softness: float = 0.0
     noise_ratio: float = 1.0  # see `Trust`
@@ -31,7 +31,7 @@ class Registered:
     def as_reference(cls, exposure: Exposure) -> "Registered":
         size = exposure.frame.header.size
         blocks = block_shape(size)
-        return cls(exposure, Motion.still(size), np.ones((*blocks, 3), np.float32), np.full(blocks, 255, np.uint8))
+        return cls(exposure, Motion.still(size), np.ones((*blocks, 1), np.float32), np.full(blocks, 255, np.uint8))
 
 
 class _Prepared:
@@ -94,7 +94,8 @@ class Reference:
         size = exposure.frame.header.size
         trust = weigh(own.view, mine.view, mesh_nodes(size) + found.displacement(size))
         agreement = (trust.agreement * 255).astype(np.uint8)
-        return Registered(exposure, found, trust.weights, agreement, trust.softness, trust.noise_ratio)
+        weights = trust.weights if abs(np.log(exposure.light)) > 0.1 else trust.weights[..., 1:2].copy()
+        return Registered(exposure, found, weights, agreement, trust.softness, trust.noise_ratio)
 
     def _pair(self, exposure: Exposure) -> tuple[_Prepared, _Prepared]:
         """The frame and the reference, clipped at the same brightness and stabilised for their joint noise."""

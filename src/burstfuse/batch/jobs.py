@@ -3,19 +3,17 @@
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
-
-from PIL import Image
 
 from burstfuse import pipeline
 from burstfuse.burst import Burst, check_headers, read_burst
 from burstfuse.errors import BurstError
 from burstfuse.files import atomic
 from burstfuse.files.bare import Layout
-from burstfuse.files.ifd import Code
+from burstfuse.files.find import own_description
 from burstfuse.frame import Header
 from burstfuse.options import Options
 from burstfuse.parallel import Workers
@@ -41,10 +39,10 @@ class Job:
     outputs: tuple[Path, ...]
     settings: Settings
 
-    @property
+    @cached_property
     def label(self) -> str:
         """Goes into each output, so that a later run can tell its own finished work from a namesake."""
-        frames = [(Path(h.name).name, h.time, h.path and h.path.stat().st_size) for h in self.headers]
+        frames = [(header.time, _fingerprint(Path(header.name))) for header in self.headers]
         choices = replace(
             self.settings.options, threads=None, device="auto", model=Path(self.settings.options.model).name
         )
@@ -52,7 +50,9 @@ class Job:
 
     def pending(self) -> list[Path]:
         """The outputs still to be written. Clears away what a killed run left of them."""
-        pending = [path for path in self.outputs if self.settings.force or not self._is_finished(path)]
+        pending = [
+            path for path in self.outputs if self.settings.force or not own_description(path).endswith(self.label)
+        ]
         for path in self.outputs:
             atomic.remove_leftovers(path)
         for path in pending:
@@ -92,10 +92,12 @@ class Job:
         except Exception as error:  # whatever it is, the other bursts go on
             return self.failure(error)
 
-    def _is_finished(self, path: Path) -> bool:
-        with suppress(OSError, Image.DecompressionBombError), Image.open(path) as image:
-            return str(image.getexif().get(Code.DESCRIPTION)).endswith(self.label)
-        return False
+
+def _fingerprint(path: Path) -> bytes:
+    """A piece from the middle, where the sensor's noise makes every raw unlike any other."""
+    with path.open("rb") as file:
+        file.seek(path.stat().st_size // 2)
+        return file.read(4096)
 
 
 def plan(bursts: Sequence[Sequence[Header]], folder: Path, output: Path, settings: Settings) -> list[Job]:

@@ -47,7 +47,7 @@ def merge(
     from burstfuse import pipeline
     from burstfuse.burst import read_headers
     from burstfuse.parallel import Workers
-    from burstfuse.result import check_output
+    from burstfuse.result import REPORT_FORMATS, check_output
 
     headers = read_headers(files, layout)
     first, inputs = Path(headers[0].name), [header.path for header in headers]
@@ -55,15 +55,13 @@ def merge(
     for path in outputs:
         check_output(path, inputs, force=force)
     if report:
-        check_output(report, inputs, force=force, formats=(".html", ".htm"))
+        check_output(report.expanduser(), inputs, force=force, formats=REPORT_FORMATS)
     with progress_bar(quiet) as progress:
         workers = Workers(threads, progress)
         result = pipeline.run(headers, options, workers, layout)
         workers.each("write", lambda path: result.save(path, force=force, keep_private=keep_private), outputs)
         if report:
-            from burstfuse.report.page import write_report
-
-            write_report(result, report)
+            result.save_report(report, force=force)
     if quiet:
         return
     summary, (height, width) = result.summary, result.rgb.shape[:2]

@@ -107,8 +107,9 @@ def _carried_warps(result: "Result") -> list[bytes]:
         return []
     if not lens.warp or result.geometry.warp:
         return list(lens.other_warps)
-    # Once the fringes are gone from the pixels, an editor must not move red and blue again.
-    return [opcodes.encode_warp(lens.warp.green_only() if result.options.ca else lens.warp), *lens.other_warps]
+    # Once a colour's fringes are gone from the pixels, an editor must not move it again.
+    warp = lens.warp.green_only() if result.geometry.fringes.any() else lens.warp
+    return [opcodes.encode_warp(warp), *lens.other_warps]
 
 
 def _geometry_tags(result: "Result") -> Tags:

@@ -1,5 +1,6 @@
 """Which tags pass from a raw file to an output, and what they say about the shot."""
 
+import io
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -28,8 +29,19 @@ def read_directories(file: BinaryIO) -> tuple[Tags, Tags, Tags]:
     """IFD0, EXIF and GPS of a TIFF-like file. Exposure tags that sit in IFD0 are moved to EXIF."""
     first = ifd.read(file)
     exif = {code: tag for code, tag in first.items() if code in SHAREABLE} | ifd.read_linked(file, first, Code.EXIF)
-    exif = {code: tag for code, tag in exif.items() if code not in STALE and 33434 <= code < 50000}
-    return first, exif, ifd.read_linked(file, first, Code.GPS)
+    return first, _current(exif), ifd.read_linked(file, first, Code.GPS)
+
+
+def read_cr3_directories(file: BinaryIO) -> tuple[Tags, Tags, Tags]:
+    """Canon's CR3 keeps each of the three as a small TIFF, in a named box near its start."""
+    file.seek(0)
+    start = file.read(1 << 18)
+    first, exif, gps = (ifd.read(io.BytesIO(start.partition(name)[2])) for name in (b"CMT1", b"CMT2", b"CMT4"))
+    return first, _current(exif), gps
+
+
+def _current(exif: Tags) -> Tags:
+    return {code: tag for code, tag in exif.items() if code not in STALE and Code.EXPOSURE_TIME <= code < 50000}
 
 
 def settings(exif: Tags) -> Settings:

@@ -1,6 +1,7 @@
 """From what users type (files, folders, patterns) to the raw files that they mean."""
 
 import glob
+import io
 import os
 import re
 from collections.abc import Iterable
@@ -106,14 +107,16 @@ def natural_order(path: Path) -> list[tuple[str, int]]:
     return [(text.casefold(), int(number or -1)) for text, number in re.findall(r"(\D*)(\d*)", str(path))]
 
 
-def is_own_output(path: Path) -> bool:
+def own_description(path: Path) -> str:
+    """The description in a file that burstfuse wrote; empty for any other file."""
     try:
         with path.open("rb") as file:
-            if path.suffix.lower() == ".png":
-                return SOFTWARE.encode() in file.read(4096)  # the EXIF chunk comes before the pixels
-            return ifd.text(ifd.read(file), Code.SOFTWARE).startswith(SOFTWARE)
+            start = file.read(1 << 16)
+            # A JPEG or PNG holds its tags as a small TIFF near its start.
+            tags = ifd.read(file) or ifd.read(io.BytesIO(start[start.find(ifd.MAGIC) :]))
     except OSError:
-        return False  # reading it as a frame will say why
+        return ""  # reading it as a frame will say why
+    return ifd.text(tags, Code.DESCRIPTION) if ifd.text(tags, Code.SOFTWARE).startswith(SOFTWARE) else ""
 
 
 def _listing(folder: Path) -> list[Path]:
@@ -125,7 +128,7 @@ def _listing(folder: Path) -> list[Path]:
 
 def _is_frame(path: Path, bare: bool) -> bool:
     wanted = path.suffix.lower() in (RAW_SUFFIXES | BARE_SUFFIXES if bare else RAW_SUFFIXES)
-    return wanted and not path.name.startswith(".") and path.is_file() and not is_own_output(path)
+    return wanted and not path.name.startswith(".") and path.is_file() and not own_description(path)
 
 
 def _stem(path: Path) -> str:
@@ -135,4 +138,4 @@ def _stem(path: Path) -> str:
 def _is_companion(path: Path, stems: set[str]) -> bool:
     suffix = path.suffix.lower()
     paired = suffix in DEVELOPED_SUFFIXES and _stem(path) in stems
-    return paired or suffix in SIDECAR_SUFFIXES or path.name.startswith("._") or is_own_output(path)
+    return paired or suffix in SIDECAR_SUFFIXES or path.name.startswith("._") or bool(own_description(path))

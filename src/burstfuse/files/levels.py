@@ -19,7 +19,7 @@ def to_levels(data: np.ndarray, black: ArrayLike, white: ArrayLike, limit: float
     if data.dtype in (np.uint8, np.uint16) and np.ptp(black) == 0 == np.ptp(white) and black.min() >= 0:
         low, high = float(black.min()), float(white.min())
         clip = int(np.clip(round(low + limit * (high - low)), low + 1, 65535))
-        return Levels(np.minimum(data, np.uint16(clip), order="C"), low, high, clip)
+        return Levels(np.ascontiguousarray(data, np.uint16).clip(0, clip), low, high, clip)
     span = (white - black.max()).astype(np.float32)
     values = (data.astype(np.float32) - black.astype(np.float32)) / span
     if not np.isfinite(values).all():

@@ -62,7 +62,8 @@ def _describe(path: Path, raw: rawpy.RawPy) -> tuple[Header, Tags, Tags, Tags]:
     if size[0] > raw.sizes.raw_height or size[1] > raw.sizes.raw_width:  # LibRaw has turned it by 45 degrees
         raise unsupported_sensor(str(path), "a diagonal layout")
     with path.open("rb") as file:
-        first, shot, gps = exif.read_directories(file)
+        is_cr3 = file.read(12).endswith(b"ftypcrx ")
+        first, shot, gps = exif.read_cr3_directories(file) if is_cr3 else exif.read_directories(file)
     if Code.MODEL not in first:  # not built like a TIFF; the preview knows the camera
         with suppress(rawpy.LibRawError, OSError), Image.open(io.BytesIO(bytes(raw.extract_thumb().data))) as preview:
             first, shot, gps = exif.read_directories(io.BytesIO(preview.info.get("exif", b"")[6:]))

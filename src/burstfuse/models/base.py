@@ -1,7 +1,10 @@
 """What every model offers to the merge, the trainer and the evaluator."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -9,6 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from burstfuse.samples import Cloud, Window
+
+_GPU = Lock()
 
 
 @dataclass(frozen=True)
@@ -60,9 +65,17 @@ class Model(nn.Module):
 
     def render(self, cloud: Cloud, window: Window, device: torch.device, wanted: Window | None = None) -> np.ndarray:
         """(H, W, 3) float32 linear RGB. Only the part `wanted`, if given, has to be right."""
-        inputs = [torch.from_numpy(array)[None].to(device) for array in self.inputs(cloud, window)]
-        with torch.inference_mode(), mixed_precision(device):
-            return self(*inputs)[0].permute(1, 2, 0).float().cpu().numpy()
+        arrays = self.inputs(cloud, window)
+        with inference(device):
+            rgb = self(*(torch.from_numpy(array)[None].to(device) for array in arrays))
+            return rgb[0].permute(1, 2, 0).float().cpu().numpy()
+
+
+@contextmanager
+def inference(device: torch.device) -> Iterator[None]:
+    """Threads take turns on a GPU: it has one memory for all of them, and Apple's is not safe to share."""
+    with nullcontext() if device.type == "cpu" else _GPU, torch.inference_mode(), mixed_precision(device):
+        yield
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

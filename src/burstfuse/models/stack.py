@@ -104,7 +104,8 @@ def views(
         rgb = values if values.shape[2] == 3 else demosaick(values[..., 0], colours[..., 0])
         pictures.append(np.dstack([sample_at(rgb[..., c], at[c] - corner, cv2.INTER_CUBIC) for c in range(3)]))
         inside = cv2.inRange(at[1], np.array([-1.0, -1]), np.array(frame.counts.shape[1::-1], float)) > 0
-        weights.append(sample_at(frame.weights, (at[1] + 0.5) / BLOCK - 0.5) * inside[..., None])
+        trust = np.atleast_3d(sample_at(frame.weights, (at[1] + 0.5) / BLOCK - 0.5)) * inside[..., None]
+        weights.append(trust * (pictures[-1] < frame.ceiling))
     return np.stack(pictures), np.stack(weights)
 
 

@@ -20,7 +20,7 @@ from burstfuse.models.registry import architecture
 
 FORMAT_VERSION = 1
 OPTIMISER = "optimiser."  # prefix of a checkpoint's extra tensors
-MOST_LAYERS = 64  # no whole number in a configuration may ask for a loop much longer than a real model's
+MOST_LAYERS = 64  # in a row; a damaged count should not keep the loader busy for hours
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def load_weights(path: Path) -> Stored:
         optimiser = {name.removeprefix(OPTIMISER): tensors.pop(name) for name in list(tensors) if OPTIMISER in name}
         if not all(value.isfinite().all() for value in tensors.values()):
             raise ValueError("some weights are not numbers")
-        if record["config"].get("blocks", 1) > MOST_LAYERS:
+        if any(record["config"].get(key, 1) > MOST_LAYERS for key in ("blocks", "kernel_layers")):
             raise ValueError("too many layers")
         with torch.device("meta"):  # nothing is allocated for a configuration that the tensors do not bear out
             model = architecture(record["architecture"])(**record["config"])

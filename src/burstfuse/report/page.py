@@ -9,7 +9,6 @@ from string import Template
 import cv2
 import numpy as np
 
-from burstfuse.files import atomic
 from burstfuse.geometry import upright
 from burstfuse.report.before import reference_alone
 from burstfuse.resample import sample_at
@@ -19,11 +18,6 @@ from burstfuse.summary import FrameSummary
 
 COMPARED = 2000  # longest side of the part that is shown at 100%
 OVERVIEW = 900
-
-
-def write_report(result: Result, path: Path) -> None:
-    with atomic.replacing(path) as temporary:
-        temporary.write_text(render(result), "utf-8", "replace")
 
 
 def render(result: Result) -> str:

@@ -24,19 +24,21 @@ class Range(NamedTuple):
     saturated: np.ndarray  # (rows, columns) bool: some green samples that were kept there are clipped
     left_out: np.ndarray  # (N, 2) row and column of single clipped samples of the reference that are to be left out
     limits: list[int]  # for each frame, as in `FrameSamples`
+    weights: list[np.ndarray]  # likewise
 
 
 def drop_clipped(frames: Sequence[Registered]) -> Range:
-    """The reference comes first. Blocks that are all but clipped lose their weight, in place.
+    """The reference comes first. Blocks that are all but clipped lose their weight.
 
     The darkest frames keep their clipped samples, and so does the reference where no darker frame agrees with it: they
     are then the best that is known, and leaving them out would let their dark neighbours bleed in.
     """
     reference = frames[0]
     highest = max(frame.exposure.ceiling for frame in frames)
-    ceiling = np.full(reference.weights.shape, reference.exposure.ceiling, np.float32)
+    ceiling = np.full((*reference.agreement.shape, 3), reference.exposure.ceiling, np.float32)
     own = _clipped(reference)
     saturated, limits = np.zeros(own.shape[:2], bool), [NO_LIMIT] * len(frames)
+    weights = [frame.weights for frame in frames]
     for index, frame in enumerate(frames[1:], 1):
         level, darkest = frame.exposure.ceiling, frame.exposure.ceiling * DARKER > highest
         sees_more = level > DARKER * reference.exposure.ceiling
@@ -44,7 +46,7 @@ def drop_clipped(frames: Sequence[Registered]) -> Range:
             continue
         clipped = _clipped(frame)
         if not darkest and clipped.any():
-            frame.weights[_nearly_clipped(frame)] = 0
+            weights[index] = frame.weights * ~_nearly_clipped(frame)
             limits[index] = _level(frame.exposure.frame.levels)
         if sees_more:
             useful = (frame.agreement > LEAST_AGREEMENT)[..., None] & (~clipped | darkest)
@@ -55,11 +57,11 @@ def drop_clipped(frames: Sequence[Registered]) -> Range:
     left_out = np.zeros((0, 2), np.int64)
     if (own & replaced).any():
         source, whole = reference.exposure.frame, _nearly_clipped(reference) & replaced
-        reference.weights[whole] = 0
+        weights[0] = reference.weights * ~whole
         rows, columns, planes = np.nonzero(source.levels.counts >= _level(source.levels))
         colours = source.colours[rows % len(source.colours), columns % len(source.colours), planes]
         left_out = np.stack([rows, columns], 1)[(replaced & ~whole)[rows // BLOCK, columns // BLOCK, colours]]
-    return Range(ceiling, saturated | (own & ~replaced)[..., 1], left_out, limits)
+    return Range(ceiling, saturated | (own & ~replaced)[..., 1], left_out, limits, weights)
 
 
 def onto_reference(blocks: np.ndarray, frame: Registered, every: int = 1) -> np.ndarray:

@@ -18,6 +18,7 @@ from burstfuse.weigh.precision import relative_weight
 DETAIL_NOISE = 0.353  # `detail_energy` of a grey guide's noise, per unit of variance
 # Shares of the texture. Fine lines alias into strong false colour, and into false brightness once one colour clips.
 GREY_ALLOWANCE, CLIPPED_ALLOWANCE, COLOUR_ALLOWANCE = 0.04, 0.03, 1.0
+LIGHT_ALLOWANCE = 0.012  # share of the signal: vignetting and flare move with the camera
 TOLERANCE = 0.25  # the unexplained difference at which trust is a half
 BLUR_PENALTY = 20.0
 LEAST_TRUST = 0.02
@@ -60,12 +61,15 @@ def weigh(frame: View, reference: View, landing: np.ndarray) -> Trust:
     typical = fine[::3, ::3][(inside & (clipped == 0))[::3, ::3]]
     noise_ratio = float(np.percentile(typical, 30)) / 0.82 if typical.size > 30 else 1.0
     shortfall = min(max(noise_ratio, 1), 3)
-    per_sample = GREY_VARIANCE * both[..., 1] / own_variance[..., 1] / frame.guide.shares.sum()  # in a unit of `gap`
+    per_sample = (
+        GREY_VARIANCE * both[..., 1] / own_variance[..., 1] / float(frame.guide.shares.sum())
+    )  # in a unit of `gap`
     allowance = texture * (GREY_ALLOWANCE + CLIPPED_ALLOWANCE * clipped)
+    allowance += np.square(LIGHT_ALLOWANCE * light[..., 1]) / own_variance[..., 1]
     grey = np.maximum(fine - 1.9 * shortfall, 2.5 * (broad - 0.5 * shortfall)) * per_sample - allowance
 
     chance = both * (3.5 * shortfall / (9 * BLOCK**2 * frame.guide.shares)).astype(np.float32)
-    excess = (np.square(own_colour - colour) - chance - np.square(0.02 * light)) / own_variance
+    excess = (np.square(own_colour - colour) - chance - np.square(2 * LIGHT_ALLOWANCE * light)) / own_variance
     hue = cv2.transform(excess, np.full((1, 3), 1 / 3)) - COLOUR_ALLOWANCE * texture
 
     unexplained = np.maximum(grey, 2 * hue).clip(0) / (TOLERANCE + allowance)

@@ -29,7 +29,8 @@ class Wronski(Model):
 
     def render(self, cloud: Cloud, window: Window, device: torch.device, wanted: Window | None = None) -> np.ndarray:
         frames, shot, read = frames_of(cloud), float(cloud.noise.shot[1]), float(cloud.noise.read[1])
-        brightness = max((frames[0].counts[::7, ::7].mean() - frames[0].black) * frames[0].gain, 0)
+        stride = 2 * (len(frames[0].counts) // 200) + 1  # odd, to meet every colour
+        brightness = max((frames[0].counts[::stride, ::stride].mean() - frames[0].black) * frames[0].gain, 0)
         snr = brightness / np.sqrt(shot * brightness + read)
         tuning = [float(np.interp(snr, (6, 30), ends)) for ends in (K_DETAIL, K_DENOISE, D_THRESHOLD, D_TRANSITION)]
         sums = np.zeros((window.height, window.width, 3, 2))
@@ -39,7 +40,16 @@ class Wronski(Model):
             precision = steering(stabilised(np.ascontiguousarray(values[..., 0]), shot, read), *tuning)
             # Its first element lies between the first two quads.
             here = sample_at(precision, (at[1] - corner - 1.5) / 2)
-            _accumulate(sums, at - corner, here, values[..., 0], colours[..., 0], frame.weights, *corner.astype(int))
+            _accumulate(
+                sums,
+                at - corner,
+                here,
+                values[..., 0],
+                colours[..., 0],
+                frame.weights,
+                frame.ceiling,
+                *corner.astype(int),
+            )
         return (sums[..., 0] / (sums[..., 1] + 1e-300)).astype(np.float32)
 
 
@@ -68,6 +78,7 @@ def _accumulate(
     values: np.ndarray,
     colours: np.ndarray,
     weights: np.ndarray,
+    ceiling: float,
     left: int,
     top: int,
 ) -> None:
@@ -82,6 +93,7 @@ def _accumulate(
                         if colours[row, column] == c:
                             dx, dy = column - x, row - y
                             weight = np.exp(-0.5 * (xx * dx * dx + 2 * xy * dx * dy + yy * dy * dy))
-                            weight *= weights[(top + row) // BLOCK, (left + column) // BLOCK, c]
+                            weight *= values[row, column] < ceiling
+                            weight *= weights[(top + row) // BLOCK, (left + column) // BLOCK, c % weights.shape[2]]
                             sums[i, j, c, 0] += weight * values[row, column]
                             sums[i, j, c, 1] += weight

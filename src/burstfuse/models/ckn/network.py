@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from burstfuse.models.base import Batch, Model, Recipe, mixed_precision
+from burstfuse.models.base import Batch, Model, Recipe, inference
 from burstfuse.models.ckn.kernels import DISCRETE_SIDE, KernelNetwork, Sums, combine, discrete_weights, local_means
 from burstfuse.models.ckn.neighbours import PER_FRAME, RADIUS, SampleIndex
 from burstfuse.models.ckn.scunet import SCUNet
@@ -127,15 +127,14 @@ class ContinuousKernels(Model):
         )
 
     def render(self, cloud: Cloud, window: Window, device: torch.device, wanted: Window | None = None) -> np.ndarray:
-        frames, noise = (
-            torch.from_numpy(array)[None].to(device) for array in slots(cloud, window, self.config["frames"])
-        )
+        arrays = slots(cloud, window, self.config["frames"])
         index, count = SampleIndex(cloud, window), _room(cloud)
         numbers = np.arange(window.height * window.width).reshape(window.height, window.width)
         order = numbers[(wanted or window).within(window)].ravel()  # the halo is only for the encoder
         rgb = np.zeros((window.height * window.width, 3), np.float32)
         at_once = max(SAMPLES_AT_ONCE * (1 if device.type == "cpu" else 32) // count, 1)
-        with torch.inference_mode(), mixed_precision(device):
+        with inference(device):
+            frames, noise = (torch.from_numpy(array)[None].to(device) for array in arrays)
             code = self.encode(frames, noise)[0]
             for chosen in np.array_split(order, -(-len(order) // at_once)):
                 found = index.around(np.stack(np.divmod(chosen, window.width), 1), count)

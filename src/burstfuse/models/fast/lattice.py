@@ -25,6 +25,7 @@ class Lattice(NamedTuple):
     features: np.ndarray  # (H/2, W/2, CHANNELS)
     base: np.ndarray  # (H/2, W/2, 12): the local mean colour at each of a cell's pixels, colour first
     scale: np.ndarray  # (H/2, W/2, 3): the unit in which residuals go in and come out
+    activity: np.ndarray  # (H/2, W/2, 1): 0 where the samples are flat and clean, up to 1 in texture or noise
 
 
 def build(cloud: Cloud, window: Window) -> Lattice:
@@ -38,11 +39,11 @@ def build(cloud: Cloud, window: Window) -> Lattice:
             splat(reference, points, 1)
     base, scale, density, context = _local_statistics(_cell_sums(nodes), cloud)
     features = np.empty((*base.shape[:2], CHANNELS), np.float32)
-    features[..., CONTEXT:] = context
+    features[..., CONTEXT:] = context[..., :-1]
     pixel_base = np.empty((*base.shape[:2], 12), np.float32)
     padded = cv2.copyMakeBorder(base, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
     _fold(nodes, reference, padded, scale, density, features, pixel_base)
-    return Lattice(features, pixel_base, scale)
+    return Lattice(features, pixel_base, scale, context[..., -1:].copy())
 
 
 def empty_lattice(window: Window, per_pixel: int) -> np.ndarray:
@@ -102,7 +103,7 @@ def _cell_sums(nodes: np.ndarray) -> np.ndarray:
 
 
 def _local_statistics(sums: np.ndarray, cloud: Cloud) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Per cell: base, scale and weight per cell, each (.., 3), and the 16 context channels."""
+    """Per cell: base, scale and weight per cell, each (.., 3), and the 16 context channels plus activity."""
     spread = cloud.scale**0.5  # a larger output has sparser samples
 
     def blur(plane: np.ndarray, sigma: float) -> np.ndarray:
@@ -115,7 +116,12 @@ def _local_statistics(sums: np.ndarray, cloud: Cloud) -> tuple[np.ndarray, np.nd
     base, scale, density, context = _statistics(narrow, wide, cloud.noise.shot, cloud.noise.read, cells)
     np.log(context[0], out=context[0])
     zoom = np.full((*base.shape[:2], 1), np.log2(cloud.scale), np.float32)
-    return base, scale, density, np.concatenate([context[0, ..., :9] * 0.5, context[1, ..., :6], zoom], -1)
+    return (
+        base,
+        scale,
+        density,
+        np.concatenate([context[0, ..., :9] * 0.5, context[1, ..., :6], zoom, context[1, ..., 6:7]], -1),
+    )
 
 
 @jit
@@ -142,15 +148,18 @@ def _statistics(
             # The wide mean is cleaner; the narrow one takes over where they differ by more than noise, so
             # that a bright window does not leak into the dark wall beside it.
             blend = surprise * surprise / (surprise * surprise + np.float32(60))
-            total, energy = zero, zero
+            total, energy, unrest = zero, zero, zero
             for c in range(3):
                 level = far[c] + blend * (near[c] - far[c])
                 square = narrow[2, i, j, c] - level * (np.float32(2) * narrow[0, i, j, c] - level * narrow[1, i, j, c])
                 contrast = max(square, zero) / density[i, j, c]
                 base[i, j, c] = level
-                energy += noise[c] + level * level * np.float32(0.03) + contrast * np.float32(0.5)
+                unrest += noise[c] + contrast * np.float32(0.5)
+                energy += level * level * np.float32(0.03)
                 hue[c] = np.sqrt(far[c] * far[c] + noise[c] * np.float32(0.25))
                 total += hue[c]
+            energy += unrest
+            context[1, i, j, 6] = min(np.float32(2) * np.sqrt(unrest / energy), np.float32(1))
             # One factor for the three colours, in proportion to the local hue: a change of brightness then looks
             # the same in each, and a linear filter can carry detail from one colour to another.
             factor = np.sqrt(energy / np.float32(3)) / (total * np.float32(1.3 / 3))

@@ -55,7 +55,7 @@ class Fast(Model):
     def inputs(self, cloud: Cloud, window: Window) -> tuple[np.ndarray, ...]:
         return lattice.build(cloud, window)
 
-    def forward(self, features: Tensor, base: Tensor, scale: Tensor) -> Tensor:
+    def forward(self, features: Tensor, base: Tensor, scale: Tensor, activity: Tensor) -> Tensor:
         x = features.permute(0, 3, 1, 2)
         responses = self.basis(self.squeeze(x[:, : lattice.RESIDUALS]))
         x = self.stem(x).add_(self.responses(responses))
@@ -66,7 +66,8 @@ class Fast(Model):
         x = self.middle(x)
         for up, decoder in zip(self.ups[::-1], self.decoders[::-1], strict=True):
             x = decoder(up(x).add_(skips.pop()))
-        detail = self.mix(responses * self.coefficients(x)).float() + self.direct(x)
+        # The kernels give nothing on flat, clean colour, and the direct term is held to the same.
+        detail = self.mix(responses * self.coefficients(x)) + self.direct(x) * activity.permute(0, 3, 1, 2)
         cells = base + (detail.permute(0, 2, 3, 1).unflatten(3, (3, 4)) * scale[..., None]).flatten(3)
         return functional.pixel_shuffle(cells.permute(0, 3, 1, 2), 2)
 
