@@ -28,6 +28,15 @@ def test_a_brighter_frame_lowers_the_noise_at_the_references_exposure(tmp_path):
     assert psnr(both, truth(world)) > psnr(alone, truth(world)) + 2
 
 
+def test_frames_that_are_nearly_all_clipped_leave_no_blotches(tmp_path):
+    world = scenes.still_life()
+    paths = bracket(tmp_path, world, [1, 16, 64], QUIET)
+
+    bracketed, alone = (burstfuse.merge(some, reference=0).rgb for some in (paths, paths[:1]))
+
+    assert psnr(bracketed, truth(world)) > psnr(alone, truth(world)) - 0.3
+
+
 def test_the_middle_exposure_leads_a_bracket(tmp_path):
     assert burstfuse.merge(bracket(tmp_path, texture(), [4, 0.25, 1])).summary.reference == 2
 

@@ -44,6 +44,13 @@ def test_a_good_lens_is_left_alone():
     assert merged(mosaics(fringed(texture(LARGE), 0.05 / CORNER, 0))).summary.fringes_px == (0, 0)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_coloured_edges_are_not_taken_for_fringes(seed):
+    patches = np.random.default_rng(seed).uniform(0.05, 0.7, (5, 7, 3)).repeat(80, 0).repeat(80, 1)
+
+    assert merged(mosaics(patches, 1, QUIET), QUIET).summary.fringes_px == (0, 0)
+
+
 def test_a_warp_follows_the_dng_formula():
     lens = Warp(np.array([[0.98, 0.05, -0.01, 0.002, 0, 0]]))
 

@@ -45,6 +45,15 @@ def test_alignment_holds_in_near_darkness_and_invents_no_flow():
         assert abs(motion.flow).max() < 0.3
 
 
+def test_a_few_faint_stars_are_enough_to_align_on():
+    world, rng = flat(0.003, (352, 512)), np.random.default_rng(0)
+    world[rng.integers(400, size=150), rng.integers(560, size=150)] += rng.uniform(0.1, 2, (150, 1)) * NEUTRAL
+
+    result = merged(mosaics(cv2.GaussianBlur(world, (0, 0), 0.7), 2, shifts=[(0, 0), (-19, 14.5)]))
+
+    assert result.summary.frames[1].shift_px == pytest.approx((-19, 14.5), abs=0.15)
+
+
 def test_a_repeating_pattern_does_not_make_the_alignment_jump():
     world = texture(LARGE)
     world[60:-60, 60:-60] = (0.3 + 0.25 * np.sin(np.arange(248) * 2 * np.pi / 9))[:, None] * NEUTRAL

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+import cv2
 import numpy as np
 
 from burstfuse.align import homography as planar
@@ -37,20 +38,31 @@ def thumbnail_level(levels: list[np.ndarray]) -> int:
     return next((n for n, level in enumerate(levels) if max(level.shape) <= THUMBNAIL), len(levels) - 1)
 
 
-def rough_homography(frame: Features, reference: Features) -> np.ndarray:
-    """On the thumbnails. Each guess is polished, and a bolder one has to fit clearly better to win."""
-    centres, best, least = tile_centres(frame.image.shape), np.eye(3), np.inf
+def rough_homography(frame: Features, reference: Features) -> tuple[np.ndarray, float]:
+    """On the thumbnails, with its `likeness`. Each guess is polished, and a bolder one has to fit clearly better to win."""
+    centres, best, highest = tile_centres(frame.image.shape), np.eye(3), -1.0
     target = spline(reference.image)
     for guess in planar.rough_guesses(frame, reference):
         for _ in range(3):
             evidence = measure(frame.image, target, planar.displacement(guess, centres), 1e-3)
             guess = planar.refit(guess, centres, evidence)
-        misfit = measure(frame.image, target, planar.displacement(guess, centres), 1e-3).misfit
-        seen = misfit[np.isfinite(misfit)]
-        cost = np.sqrt(seen + 0.1).mean() if seen.size > misfit.size / 8 else np.inf
-        if cost < 0.97 * least:
-            best, least = guess, cost
-    return best
+        score = likeness(frame.image, reference.image, guess)
+        if 1 - score < 0.95 * (1 - highest):
+            best, highest = guess, score
+    return best, highest
+
+
+def likeness(frame: np.ndarray, reference: np.ndarray, homography: np.ndarray) -> float:
+    """The correlation of two pictures of mean 0, where they overlap."""
+    seen = onto_frame(reference, homography)
+    a, b = frame[np.isfinite(seen)], seen[np.isfinite(seen)]
+    return float(a @ b / np.sqrt((a @ a) * (b @ b) + 1e-12)) if a.size > frame.size / 4 else -1.0
+
+
+def onto_frame(image: np.ndarray, homography: np.ndarray) -> np.ndarray:
+    """A picture of the reference as the frame would see it; NaN where it cannot."""
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    return cv2.warpPerspective(image, homography, image.shape[1::-1], flags=flags, borderValue=(np.nan,) * 4)
 
 
 def fine_motion(frame: list[np.ndarray], reference: list[np.ndarray], rough: np.ndarray, texture: np.ndarray) -> Motion:

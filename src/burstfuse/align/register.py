@@ -15,6 +15,7 @@ from burstfuse.guides import Exposure, Guide, make_guide, stabilised
 from burstfuse.samples import block_shape, mesh_nodes
 from burstfuse.weigh.trust import View, weigh
 
+CHANCE = 7  # the best likeness that noise alone gives is below this over the root of the pixels
 LEAST_LIKENESS = 0.4  # correlation of the aligned thumbnails, below which a frame shows something else
 
 
@@ -78,10 +79,10 @@ class Reference:
     def register(self, exposure: Exposure) -> Registered | None:
         """None for a frame of something else."""
         own, mine = self._pair(exposure)
-        rough = motion.rough_homography(own.features, mine.features)
-        if _likeness(own.features.image, mine.features.image, rough) < LEAST_LIKENESS:
-            if not (own.is_blank() and mine.is_blank()):
-                return None
+        rough, likeness = motion.rough_homography(own.features, mine.features)
+        if likeness < LEAST_LIKENESS and not (own.is_blank() and mine.is_blank()):
+            return None
+        if likeness < CHANCE / own.features.image.size**0.5:
             rough = np.eye(3)
         for _ in range(2):  # a wrong ratio also clips the two in different places
             ratio = _light_ratio(own, mine, rough)
@@ -109,22 +110,10 @@ class Reference:
         return _Prepared(guide, mine.grey_noise), mine
 
 
-def _onto_frame(image: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """A picture of the reference as the frame would see it; NaN where it cannot."""
-    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-    return cv2.warpPerspective(image, matrix, image.shape[1::-1], flags=flags, borderValue=(np.nan,) * 4)
-
-
-def _likeness(frame: np.ndarray, reference: np.ndarray, matrix: np.ndarray) -> float:
-    seen = _onto_frame(reference, matrix)
-    a, b = frame[np.isfinite(seen)], seen[np.isfinite(seen)]
-    return float(a @ b / np.sqrt((a @ a) * (b @ b) + 1e-12))
-
-
 def _light_ratio(own: _Prepared, mine: _Prepared, rough: np.ndarray) -> float:
     frame, reference = (cv2.merge([p.guide.colour[..., 1], p.guide.clipped]) for p in (own, mine))
     level = 1
     while level < own.thumbnail_level:
         frame, reference, level = cv2.pyrDown(frame), cv2.pyrDown(reference), level + 1
-    reference = _onto_frame(reference, homography.rescaled(rough, 2.0 ** (own.thumbnail_level - level)))
+    reference = motion.onto_frame(reference, homography.rescaled(rough, 2.0 ** (own.thumbnail_level - level)))
     return light_ratio(frame[..., 0], np.nan_to_num(reference[..., 0]), frame[..., 1] + reference[..., 1] < 0.05)

@@ -10,7 +10,8 @@ from burstfuse.guides import GREY_PITCH, Exposure, reduced
 
 LARGEST = 0.011  # relative change of magnification that is searched
 NEGLIGIBLE_PX = 0.15  # in the corners
-CONFIDENCE = 2.5  # standard errors by which an estimate has to pass that
+REGIONS = 8  # along each side
+CONFIDENCE = 4  # standard errors by which an estimate has to pass that
 
 
 def estimate_fringes(exposure: Exposure) -> np.ndarray:
@@ -32,13 +33,11 @@ def estimate_fringes(exposure: Exposure) -> np.ndarray:
 
 
 def _plane(values: np.ndarray, colours: np.ndarray, colour: int) -> np.ndarray:
-    """One colour at half size, on the same grid for every colour, in a roughly perceptual scale."""
+    """One colour at half size, on the same grid for every colour."""
     if values.shape[2] == 3:
-        plane = cv2.pyrDown(np.ascontiguousarray(values[..., colour]))
-    else:
-        mask = cfa.tiled(colours == colour, values.shape[:2])[..., 0].astype(np.float32)
-        plane = reduced(values[..., 0] * mask, colours) / (reduced(mask, colours) + np.float32(1e-6))
-    return np.sqrt(np.maximum(plane + 0.2 * max(plane.mean(), 0), 0))
+        return cv2.pyrDown(np.ascontiguousarray(values[..., colour]))
+    mask = cfa.tiled((colours == colour).astype(np.float32), values.shape[:2])[..., 0]
+    return reduced(values[..., 0] * mask, colours) / (reduced(mask, colours) + np.float32(1e-6))
 
 
 def _normalised(plane: np.ndarray) -> np.ndarray:
@@ -46,30 +45,35 @@ def _normalised(plane: np.ndarray) -> np.ndarray:
     smooth = cv2.GaussianBlur(plane, (5, 5), 0.8)  # the finest detail of a sparse colour is aliased
     detail = smooth - cv2.blur(smooth, (7, 7))
     power = cv2.blur(cv2.blur(detail * detail, (7, 7)), (7, 7))
-    return detail / np.sqrt(np.maximum(power, 0) + 0.02 * power.mean() + np.float32(1e-20))
+    return detail / np.sqrt(np.maximum(power, 0) + 0.005 * power.mean() + np.float32(1e-20))
 
 
 def _magnification(levels: list[np.ndarray], green: list[np.ndarray], centre: np.ndarray) -> tuple[float, float]:
-    """The scale that takes `levels` onto `green`, and its standard error."""
-    scale, error = 0.0, np.inf
+    """The scale that takes `levels` onto `green`, and its standard error.
+
+    A shift is fitted along with it, and dropped: a decentred lens has one, and so do edges that fall between pixels.
+    """
+    scale, shift, error = 0.0, np.zeros(2), np.inf
     for level in range(len(levels) - 1, -1, -1):
-        radial = tile_centres(levels[level].shape) - (centre / 2**level).astype(np.float32)
         if level and np.hypot(*centre) / 2**level * LARGEST < 0.75:
             continue  # the next level can reach that far on its own
-        target = spline(green[level])
-        for _ in range(3):
-            evidence = measure(levels[level], target, scale * radial, 0.01)
+        radial, target = tile_centres(levels[level].shape) - centre / 2**level, spline(green[level])
+        for _ in range(4):
+            evidence = measure(levels[level], target, scale * radial + shift, 0.01)
             seen = evidence.misfit < 100  # beyond that, the two colours show different things
             if seen.sum() < 16:
                 return 0.0, np.inf
             information, outwards = evidence.information[seen], radial[seen]
-            rest = evidence.pull[seen] - times(information, scale * outwards)
-            weight = robust_weights(information, rest)
-            pulls = weight * (rest * outwards).sum(1)
-            stiffness = float(weight @ (times(information, outwards) * outwards).sum(1)) + 1e-9
-            step = float(pulls.sum()) / stiffness
-            scale = float(np.clip(scale + step, -2 * LARGEST, 2 * LARGEST))
-            error = 1.5 * float(np.linalg.norm(pulls)) / stiffness  # neighbouring tiles are not quite independent
-            if abs(step) < error:
+            rest = evidence.pull[seen] - times(information, scale * outwards + shift)
+            motions = np.stack(np.broadcast_arrays(outwards, (1, 0), (0, 1)))  # what each of the three unknowns does
+            weighted = motions * robust_weights(information, rest)[:, None]
+            normal = weighted.reshape(3, -1) @ times(information, motions).reshape(3, -1).T + np.eye(3)
+            steps = np.linalg.inv(normal) @ (weighted * rest).sum(2)  # each tile's part in the step
+            step = steps.sum(1)
+            scale, shift = float(np.clip(scale + step[0], -2 * LARGEST, 2 * LARGEST)), shift + step[1:]
+            # Tiles along one coloured edge all err alike, so the error comes from how whole regions differ.
+            column, row = (REGIONS * (outwards - radial[0, 0]) / (radial[-1, -1] - radial[0, 0])).astype(int).T
+            error = float(np.linalg.norm(np.bincount(row * REGIONS + column, steps[0])))
+            if abs(step[0]) < error and abs(step[1:]).max() < 0.03:
                 break
     return scale, error

@@ -39,8 +39,9 @@ def estimate_noise(frames: Sequence[Frame]) -> NoiseModel:
     frames = frames[:: -(-len(frames) // MOST_FRAMES)]
     planes = range(1 if frames[0].monochrome else frames[0].colours.shape[2])
     floor = cut_level(frames[0])
+    step = frames[0].levels.step / frames[0].levels.span
     fits = [
-        _fit(np.concatenate([_patches(frame, plane, MOST_PATCHES // len(frames)) for frame in frames]), floor)
+        _fit(np.concatenate([_patches(frame, plane, MOST_PATCHES // len(frames)) for frame in frames]), floor, step)
         for plane in planes
     ]
     return NoiseModel.of(*np.transpose(fits))
@@ -65,7 +66,7 @@ def _patches(frame: Frame, plane: int, most: int) -> np.ndarray:
     return (patches.astype(np.float32) - np.float32(levels.black)) / np.float32(levels.span)
 
 
-def _fit(patches: np.ndarray, floor: float | None) -> tuple[float, float]:
+def _fit(patches: np.ndarray, floor: float | None, step: float) -> tuple[float, float]:
     if not len(patches):
         return 0.0, 0.0
     power = (patches @ _DCT_2D.T) ** 2
@@ -82,7 +83,7 @@ def _fit(patches: np.ndarray, floor: float | None) -> tuple[float, float]:
         points.append((mean[chosen].mean(), variance, 1 / (0.08 / count + 0.001 + 0.03 * texture**2)))
     signal, variance, weight = np.array(points, float).T
     if floor is not None:
-        signal, variance = _before_cut(signal, variance, floor)
+        signal, variance = _before_cut(signal, variance, floor, step)
     return _line(np.maximum(signal, 0), variance, weight)
 
 
@@ -104,16 +105,21 @@ def _line(signal: np.ndarray, variance: np.ndarray, weight: np.ndarray) -> tuple
     return float(np.exp(slope[best, 0])), float(np.exp(slope[best, 0]) * knees[best, 0])
 
 
-def _before_cut(mean: np.ndarray, variance: np.ndarray, floor: float) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and variance of the Gaussians that, cut off at `floor`, have these moments."""
+def _before_cut(mean: np.ndarray, variance: np.ndarray, floor: float, step: float) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and variance of the Gaussians that, rounded to `step` and cut off at `floor`, have these moments."""
     z = np.linspace(-1.5, 6, 151)
     cut = np.maximum(z[:, None] + np.linspace(-6, 6, 601), 0)
     density = np.exp(-(np.linspace(-6, 6, 601) ** 2) / 2)
     first, second = np.average(cut, 1, density), np.average(cut**2, 1, density)
     spread = np.sqrt(second - first**2)
-    ratio = (mean - floor) / np.sqrt(variance + 1e-30)
-    sigma = np.sqrt(variance) / np.interp(ratio, first / spread, spread)
-    return mean - sigma * np.interp(ratio, first / spread, first - z), sigma**2
+    lost = np.zeros_like(mean)  # by rounding: the first half step above the floor counts as nothing
+    for _ in range(3):
+        smooth = np.maximum(variance - 2 * lost * (mean - floor), 0.5 * variance) + 1e-30
+        ratio = (mean + lost - floor) / np.sqrt(smooth)
+        sigma = np.sqrt(smooth) / np.interp(ratio, first / spread, spread)
+        at_floor = 0.4 * np.exp(-(np.interp(ratio, first / spread, z) ** 2) / 2)
+        lost = at_floor * step**2 / (12 * np.maximum(sigma, step / 2))
+    return mean + lost - sigma * np.interp(ratio, first / spread, first - z), sigma**2
 
 
 def cut_level(frame: Frame) -> float | None:

@@ -18,7 +18,7 @@ from burstfuse.samples import NO_DEFECTS, Cloud, FrameSamples, block_shape
 from burstfuse.training import camera, drawing
 from burstfuse.training.camera import Example
 from burstfuse.training.photos import training_crop
-from burstfuse.weigh.clipping import nearly_clipped
+from burstfuse.weigh.clipping import among_clipped, clipped_blocks, nearly_clipped
 from burstfuse.weigh.precision import relative_weight
 
 MARGIN = 8  # output pixels of world around the picture
@@ -53,7 +53,7 @@ def simulate(photos: list[np.ndarray], side: int, rng: np.random.Generator) -> E
     oversample = 2 if has_lamps or (scale == 1 and rng.random() < 0.3) else 1
     kind = rng.choice(["bayer", "xtrans", "linear", "mono"], p=[0.81, 0.14, 0.03, 0.02])
     world, srgb_to_camera = _scene(photos, (side + 2 * MARGIN) * oversample, kind == "mono", rng)
-    event = rng.choice(["none", "bracket", "mover", "slip", "blur", "border"], p=[0.57, 0.2, 0.11, 0.04, 0.05, 0.03])
+    event = rng.choice(["none", "bracket", "mover", "slip", "blur", "border"], p=[0.53, 0.27, 0.1, 0.03, 0.04, 0.03])
     white = float(rng.choice([1, 1, 4, rng.uniform(0.3, 1)]))
     if event == "bracket":
         white = max(float(world.max()) * 2 ** rng.uniform(-1.4, 1.2), 0.1)
@@ -237,7 +237,10 @@ def _frame(
         weights *= relative_weight(shoot.noise.variance(shoot.blocks), own_variance, texture)
     defects = rng.random((sensor, sensor), np.float32) < 0.004 if rng.random() < 0.1 else NO_DEFECTS
     if exposure > darkest:  # as `weigh.range` does
-        weights *= ~nearly_clipped(block_means(values, pattern)[0], shoot.white)
+        weights *= ~nearly_clipped(block_means(values, pattern)[0], shoot.white, shoot.noise)
+        weights = among_clipped(
+            weights, clipped_blocks((values >= shoot.white).astype(np.uint16), pattern, 1), exposure
+        )
         defects = values.max(2) >= shoot.white
     if not is_reference:
         to_output[:, :, 2] += rng.standard_t(5, 2) * shoot.misalignment * shoot.scale

@@ -1,8 +1,10 @@
 """Where a frame is saturated."""
 
+import cv2
 import numpy as np
 
 from burstfuse.jit import jit
+from burstfuse.noise import NoiseModel
 from burstfuse.samples import BLOCK
 
 
@@ -28,9 +30,19 @@ def clipped_blocks(counts: np.ndarray, colours: np.ndarray, level: int) -> np.nd
     return clipped
 
 
-def nearly_clipped(colour: np.ndarray, ceiling: float) -> np.ndarray:
+def nearly_clipped(colour: np.ndarray, ceiling: float, noise: NoiseModel) -> np.ndarray:
     """The blocks, from their (rows, columns, 3) means, in which noise decides whether a sample clips.
 
     Keeping just the unclipped samples there would darken the picture.
     """
-    return colour > 0.85 * ceiling
+    return colour > 0.99 * ceiling - np.sqrt(noise.variance(np.full(3, ceiling)))
+
+
+def among_clipped(weights: np.ndarray, clipped: np.ndarray, light: float) -> np.ndarray:
+    """`weights`, limited around the `clipped` blocks of a frame that had `light` times the reference's exposure.
+
+    Only dark samples are left there, and they must not outweigh the frames that saw it all. Past two stops they are so
+    few that they only mislead.
+    """
+    among = cv2.dilate(clipped.view(np.uint8), np.ones((3, 3))) > 0
+    return np.where(among, np.minimum(weights, min(1, (4 / light) ** 2)), weights)

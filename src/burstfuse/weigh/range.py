@@ -11,7 +11,7 @@ from burstfuse.frame import Levels
 from burstfuse.guides import make_guide
 from burstfuse.resample import resampled
 from burstfuse.samples import BLOCK, MESH_PITCH, NO_LIMIT, mesh_nodes
-from burstfuse.weigh.clipping import clipped_blocks, nearly_clipped
+from burstfuse.weigh.clipping import among_clipped, clipped_blocks, nearly_clipped
 
 DARKER = 1.08  # how much more a frame has to see before it replaces another's highlights
 LEAST_AGREEMENT = 64  # of 255
@@ -46,7 +46,7 @@ def drop_clipped(frames: Sequence[Registered]) -> Range:
             continue
         clipped = _clipped(frame)
         if not darkest and clipped.any():
-            weights[index] = frame.weights * ~_nearly_clipped(frame)
+            weights[index] = among_clipped(frame.weights, clipped, frame.exposure.light) * ~_nearly_clipped(frame)
             limits[index] = _level(frame.exposure.frame.levels)
         if sees_more:
             useful = (frame.agreement > LEAST_AGREEMENT)[..., None] & (~clipped | darkest)
@@ -74,7 +74,7 @@ def onto_reference(blocks: np.ndarray, frame: Registered, every: int = 1) -> np.
 
 
 def _nearly_clipped(frame: Registered) -> np.ndarray:
-    return nearly_clipped(make_guide(frame.exposure, np.ones(3)).colour, frame.exposure.ceiling)
+    return nearly_clipped(make_guide(frame.exposure, np.ones(3)).colour, frame.exposure.ceiling, frame.exposure.noise)
 
 
 def _clipped(frame: Registered) -> np.ndarray:
