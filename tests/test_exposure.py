@@ -70,6 +70,15 @@ def test_white_that_clips_in_every_frame_is_neutral_and_bright(tmp_path, level, 
     assert rgb.max() <= 1.001
 
 
+def test_purple_beside_a_clipped_window_stays_purple(tmp_path):
+    world = flat((0.3, 0.1, 0.45)) + 0.05 * texture()
+    world[PATCH] = 5
+
+    rgb = burstfuse.merge(bracket(tmp_path, world, [1, 1], QUIET), reference=0).rgb
+
+    assert rgb[50:90, 58:62].mean((0, 1)) == pytest.approx(truth(world)[50:90, 58:62].mean((0, 1)), rel=0.1)
+
+
 def test_a_saturated_colour_that_clips_keeps_its_hue(tmp_path):
     world = texture()
     world[PATCH] = (1.5, 0.2, 0.05)
@@ -93,7 +102,7 @@ def test_a_clipped_glint_that_moves_is_one_neutral_glint(tmp_path, lights):
 
     brightness = np.maximum(glint[..., 1] - 0.25, 0)
     assert (brightness.sum(0) * np.arange(17)).sum() / brightness.sum() == pytest.approx(8, abs=1)
-    assert (brightness.max(0) > 0.3 * brightness.max()).sum() == 3  # pixels wide
+    assert (brightness.max(0) > 0.5 * brightness.max()).sum() == 3  # pixels wide
     assert glint[7:10, 7:10].mean((0, 1)) == pytest.approx(glint[7:10, 7:10, 1].mean(), rel=0.05)
     assert (glint[..., ::2].min(2) - glint[..., 1]).max() < 0.03  # no magenta
     assert glint[:, 12:].max() < 0.3

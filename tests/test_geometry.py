@@ -124,6 +124,14 @@ def test_gain_maps_flatten_each_colour_and_do_not_reach_the_output(tmp_path):
     assert not {51008, 51009, 51022} & scenes.dng_tags(result.save(tmp_path / "out.dng"))[1].keys()
 
 
+def test_clipped_white_stays_white_under_tinted_shading(tmp_path):
+    red = scenes.gain_map(SIZE, np.full((2, 2), 1.4), pitch=2)
+
+    rgb = burstfuse.merge(scenes.write_frames(tmp_path, mosaics(flat(5.0), 1, QUIET), [opcode_tag(2, red)])).rgb
+
+    assert scenes.balanced(rgb) == pytest.approx(1, rel=0.01)
+
+
 def test_radial_vignetting_is_corrected(tmp_path):
     tag = opcode_tag(3, (3, struct.pack(">7d", 0.5, 0.25, 0, 0, 0, 0.5, 0.5)))
 

@@ -13,14 +13,17 @@ LONGEST_PERIOD = 8
 
 
 def parse(cfa: str | ArrayLike) -> np.ndarray:
-    """A pattern from letters in reading order ("RGGB"), "xtrans", or a square array of colour numbers."""
+    """A pattern from letters in reading order ("RGGB"), "xtrans", or a square array of colour numbers.
+
+    As in LibRaw, 3 is a second green.
+    """
     if isinstance(cfa, str):
         letters = _XTRANS if cfa.lower().replace("-", "") == "xtrans" else cfa.upper()
-        side = math.isqrt(len(letters))
         pattern = np.array(["RGB".find(letter) for letter in letters])
-        pattern = pattern.reshape(side, side) if side * side == len(letters) else pattern
     else:
-        pattern = np.asarray(cfa)
+        pattern = np.where(np.equal(cfa, 3), 1, cfa)
+    if math.isqrt(pattern.size) ** 2 == pattern.size > 0:
+        pattern = pattern.reshape(math.isqrt(pattern.size), -1)
     square = pattern.ndim == 2 and pattern.shape[0] == pattern.shape[1] <= LONGEST_PERIOD
     if not square or set(pattern.ravel().tolist()) != {0, 1, 2}:
         raise BurstError(

@@ -16,7 +16,7 @@ DOUBTED, CLIPPED = 0.88, 0.96
 SHADING_GRID = 384  # points along each side, at most
 
 
-def mend_highlights(rgb: np.ndarray, neutral: np.ndarray, limits: Range, geometry: Geometry) -> None:
+def mend_highlights(rgb: np.ndarray, neutral: np.ndarray, limits: Range, lens: Lens, geometry: Geometry) -> None:
     """In place: a colour that no frame recorded follows the others, so that white stays white."""
     ceiling = limits.ceiling
     saturated: np.ndarray = limits.saturated.astype(np.float32)
@@ -24,17 +24,26 @@ def mend_highlights(rgb: np.ndarray, neutral: np.ndarray, limits: Range, geometr
     if geometry.warp or geometry.is_cropped or geometry.scale != 1:
         at = ((geometry.sources(shape)[1] + 0.5) / BLOCK - 0.5).astype(np.float32)
         ceiling, saturated = (sample_at(blocks, at, cv2.INTER_NEAREST) for blocks in (ceiling, saturated))
-    near = cv2.GaussianBlur(cv2.dilate(saturated, np.ones((3, 3))), (3, 3), 0.5)
+    near = cv2.dilate(saturated, np.ones((3, 3))) > 0
+    rim = np.zeros((1, 1), np.float32)  # the brightest green within a pixel or two
+    if near.any():
+        rim = cv2.GaussianBlur(cv2.dilate(np.ascontiguousarray(rgb[..., 1]), np.ones((3, 3))), (3, 3), 0).astype(
+            np.float32
+        )
     # A glint is too small for its colour to be measured: a lone clipped spot, far brighter than what is around it.
     lone = cv2.dilate(saturated * (cv2.boxFilter(saturated, -1, (7, 7), normalize=False) < 5), np.ones((3, 3)))
     around = cv2.blur(np.ascontiguousarray(rgb[::BLOCK, ::BLOCK, 1]), (5, 5))
     glint = np.where(lone, np.maximum(2 * around, 0.15 * ceiling[..., 1]), np.float32(np.inf))
-    _mend(rgb, neutral.astype(np.float32), ceiling, near, glint)
+    # What is to be white after the shading correction, which is tinted on many phones, is not white before it.
+    gains = cv2.resize(_shading(lens, geometry), shape[::-1])
+    _mend(rgb, neutral.astype(np.float32) / gains, ceiling, near, glint, rim)
 
 
 @jit
-def _mend(rgb: np.ndarray, neutral: np.ndarray, ceiling: np.ndarray, near: np.ndarray, glint: np.ndarray) -> None:
-    """`near` is 1 beside clipped green. `glint` is the green from which a pixel is part of one."""
+def _mend(
+    rgb: np.ndarray, neutrals: np.ndarray, ceiling: np.ndarray, near: np.ndarray, glint: np.ndarray, rim: np.ndarray
+) -> None:
+    """All but `rgb` and `rim` are per block. `near` marks clipped green; `glint` is the green at which one begins."""
     lost = np.empty(3, np.float32)
     for row in range(rgb.shape[0]):
         for column in range(rgb.shape[1]):
@@ -44,7 +53,8 @@ def _mend(rgb: np.ndarray, neutral: np.ndarray, ceiling: np.ndarray, near: np.nd
                 doubtful |= rgb[row, column, c] >= np.float32(DOUBTED) * ceiling[i, j, c]
             if not (doubtful or near[i, j]):
                 continue
-            pixel, top, beside = rgb[row, column], ceiling[i, j], near[i, j]
+            pixel, neutral, top = rgb[row, column], neutrals[i, j], ceiling[i, j]
+            beside = min(max((rim[row, column] / top[1] - 0.25) / 0.35, 0.0), 1.0) if near[i, j] else 0.0
             known, weight, least = 0.0, 1e-6, 0.0
             for c in range(3):
                 lost[c] = min(max((pixel[c] / top[c] - DOUBTED) / (CLIPPED - DOUBTED), 0.0), 1.0)
@@ -55,7 +65,10 @@ def _mend(rgb: np.ndarray, neutral: np.ndarray, ceiling: np.ndarray, near: np.nd
             for c in range(3):
                 pixel[c] += lost[c] * max(level * neutral[c] - pixel[c], 0.0)
             # The rim of a clipped highlight is part clipped, part dark: magenta, at any brightness.
-            pixel[1] += beside * max(min(pixel[0] / neutral[0], pixel[2] / neutral[2]) * neutral[1] - pixel[1], 0.0)
+            # Clipping cannot have taken more green than `most`, so that what is really purple stays so.
+            lacking = min(pixel[0] / neutral[0], pixel[2] / neutral[2]) * neutral[1] - pixel[1]
+            most = pixel[1] * (neutral[1] / max(neutral[0], neutral[2]) - 1) * 1.5
+            pixel[1] += beside * max(min(lacking, most), 0.0)
             whiten = min(max(pixel[1] / glint[i, j] - 1, 0.0), 1.0)
             for c in range(0, 3, 2):
                 pixel[c] += whiten * (pixel[1] / neutral[1] * neutral[c] - pixel[c])
@@ -67,12 +80,19 @@ def _mend(rgb: np.ndarray, neutral: np.ndarray, ceiling: np.ndarray, near: np.nd
 
 def correct_shading(rgb: np.ndarray, lens: Lens, geometry: Geometry) -> None:
     """In place. It comes after the merge, where it leaves the noise model true."""
+    if lens.shading:
+        gains = _shading(lens, geometry)
+        for colour in range(3):
+            rgb[..., colour] *= cv2.resize(gains[..., colour], rgb.shape[1::-1])
+
+
+def _shading(lens: Lens, geometry: Geometry) -> np.ndarray:
+    """A small (rows, columns, 3) picture of the gains over the output."""
     if not lens.shading:
-        return
-    corrected, sensor = geometry.sources((min(len(rgb), SHADING_GRID), min(rgb.shape[1], SHADING_GRID)))
-    gains = np.prod([entry.gain(corrected if entry.after_warp else sensor) for entry in lens.shading], 0)
-    for colour in range(3):
-        rgb[..., colour] *= cv2.resize(gains[..., colour].astype(np.float32), rgb.shape[1::-1])
+        return np.ones((1, 1, 3), np.float32)
+    corrected, sensor = geometry.sources((min(geometry.size[0], SHADING_GRID), min(geometry.size[1], SHADING_GRID)))
+    gains = [entry.gain(corrected if entry.after_warp else sensor) for entry in lens.shading]
+    return np.prod(gains, 0).clip(1 / 64, 64).astype(np.float32)
 
 
 def white_balance(frame: Frame, rgb: np.ndarray) -> tuple[np.ndarray, str | None]:

@@ -39,7 +39,7 @@ def thumbnail_level(levels: list[np.ndarray]) -> int:
 
 
 def rough_homography(frame: Features, reference: Features) -> tuple[np.ndarray, float]:
-    """On the thumbnails, with its `likeness`. Each guess is polished, and a bolder one has to fit clearly better to win."""
+    """On the thumbnails, with its `likeness`. Each guess is polished; a bolder one has to be clearly better."""
     centres, best, highest = tile_centres(frame.image.shape), np.eye(3), -1.0
     target = spline(reference.image)
     for guess in planar.rough_guesses(frame, reference):

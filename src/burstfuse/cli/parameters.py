@@ -20,9 +20,7 @@ class Device(StrEnum):
 
 
 PICTURE, BARE = "The picture", "Bare mosaics in TIFF or PNG"
-Files = Annotated[
-    list[Path], Argument(metavar="FILES_OR_FOLDER...", help="The raw frames of one burst.", readable=False)
-]
+Files = Annotated[list[Path], Argument(metavar="FILES_OR_FOLDER", help="The raw frames of one burst.", readable=False)]
 Reference = Annotated[
     int | None, Option(metavar="N", help="The frame whose view is kept, counted from 0.", show_default="the sharpest")
 ]

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 TILE = 256  # RawTherapee and LibRaw both fail on a single row or column of tiles, so smaller pictures get none
 PREVIEW = 256  # longest side
 WHITE = 65535
-RGB, MOSAIC, LINEAR, UNCOMPRESSED, JPEG, D65 = 2, 32803, 34892, 1, 7, 21
+RGB, LINEAR, UNCOMPRESSED, JPEG, D65 = 2, 34892, 1, 7, 21
 
 
 def is_original(path: Path) -> bool:

@@ -38,7 +38,7 @@ def read_frame(path: Path) -> Frame:
         else:
             codes = _colour_codes(header, raw)
             colours, black = (
-                cfa.parse(np.where(codes == 3, 1, codes)),
+                cfa.parse(codes),
                 black_image(blacks[codes][..., None], header.size),
             )
         limit = (_saturation(raw, data) - black.max()) / (raw.white_level - black.max())

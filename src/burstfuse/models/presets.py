@@ -28,7 +28,14 @@ class Preset:
 SMALL_SCUNET = {"width": 32, "blocks": 1, "window": 4}
 SMALL_UNET = {"widths": [24, 32, 48, 64, 64], "condition": True}
 CKN_RECIPE, BPN_RECIPE = Recipe("ckn_wide", 32, 6), Recipe("kpn_raw", 64, 4)
-SMALL_KERNELS = {"kernel_width": 32, "kernel_layers": 2, "normalisation": "centred", "condition": True, "pixels": 256}
+SMALL_KERNELS = {
+    "kernel_width": 32,
+    "kernel_layers": 2,
+    "normalisation": "centred",
+    "condition": True,
+    "taper": 40,
+    "pixels": 256,
+}
 
 PRESETS = {
     "fast": {"small": Preset("fast")},

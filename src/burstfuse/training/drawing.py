@@ -9,13 +9,16 @@ LETTERS = list(string.ascii_letters + string.digits + "  .,")
 
 
 def overprint(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A square uint8 `photo` with text, a grating or flat shapes on it."""
+    """A square uint8 `photo` with text, a grating, hairlines or flat shapes on it."""
     side = 2 * len(photo)  # drawn large and reduced, as a lens and a sensor would
     canvas = cv2.resize(photo, (side, side), interpolation=cv2.INTER_CUBIC)
-    if rng.random() < 0.5:
-        canvas = cv2.addWeighted(canvas, 0.15, np.full_like(canvas, _paint(rng)), 0.85, 0)
+    if rng.random() < 0.65:  # on paper
+        share = rng.choice([0.02, 0.15])
+        canvas = cv2.addWeighted(canvas, share, np.full_like(canvas, _paint(rng)), 1 - share, 0)
     for _ in range(rng.integers(1, 4)):
-        ink = (_text, _grating, _grating, _shapes)[rng.integers(4)](side, rng).astype(np.float32) / 255
+        ink = (_text, _grating, _grating, _hairlines, _hairlines, _shapes)[rng.integers(6)](side, rng).astype(
+            np.float32
+        ) / 255
         canvas = cv2.blendLinear(np.full_like(canvas, _paint(rng)), canvas, ink, 1 - ink)
     canvas = cv2.GaussianBlur(canvas, (0, 0), rng.uniform(0.4, 1.0))
     return cv2.resize(canvas, photo.shape[:2], interpolation=cv2.INTER_AREA)
@@ -32,7 +35,7 @@ def lamps(side: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _paint(rng: np.random.Generator) -> np.ndarray:
-    saturation = rng.choice([0.02, 0.05, 0.3, 1.0])
+    saturation = rng.choice([0.01, 0.05, 0.25, 1.0], p=[0.45, 0.3, 0.17, 0.08])
     return (255 * ((1 - saturation) * rng.beta(0.6, 0.6) + saturation * rng.random(3))).astype(np.uint8)
 
 
@@ -53,6 +56,21 @@ def _grating(side: int, rng: np.random.Generator) -> np.ndarray:
     phase = along * (1 + rng.normal(0, 0.08) * along / side) * (2 * np.pi / (4.2 * 5 ** rng.random()))
     bars = np.clip(0.5 + (np.sin(phase.astype(np.float32)) + rng.uniform(-0.6, 0.6)) * rng.uniform(0.5, 2), 0, 1)
     return (bars * _shapes(side, rng, most=3)).astype(np.uint8)
+
+
+def _hairlines(side: int, rng: np.random.Generator) -> np.ndarray:
+    """Ticks and rules about a pixel wide, nearly upright: one colour's photosites can miss them altogether."""
+    ink = np.zeros((side, side), np.uint8)
+    tilt = rng.normal(0, 0.04)
+    for _ in range(rng.integers(8, 30)):
+        angle = tilt + rng.choice([0, np.pi / 2])
+        direction, start = np.array([np.cos(angle), np.sin(angle)]), rng.uniform(0, side, 2)
+        length, gap, shade = 8 * 16 ** rng.random(), rng.uniform(4, 14), rng.uniform(150, 255)
+        for n in range(rng.choice([1, 1, 4])):
+            first = start + n * gap * direction[::-1] * (-1, 1)
+            ends = [np.rint(16 * end).astype(int).tolist() for end in (first, first + length * direction)]
+            cv2.line(ink, ends[0], ends[1], shade, 1, cv2.LINE_AA, 4)
+    return cv2.dilate(ink, np.ones((2, 2))) if rng.random() < 0.5 else ink
 
 
 def _shapes(side: int, rng: np.random.Generator, most: int = 6, filled: bool = True) -> np.ndarray:

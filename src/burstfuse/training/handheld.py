@@ -52,8 +52,10 @@ def simulate(photos: list[np.ndarray], side: int, rng: np.random.Generator) -> E
     has_lamps = rng.random() < 0.14
     oversample = 2 if has_lamps or (scale == 1 and rng.random() < 0.3) else 1
     kind = rng.choice(["bayer", "xtrans", "linear", "mono"], p=[0.81, 0.14, 0.03, 0.02])
-    world, srgb_to_camera = _scene(photos, (side + 2 * MARGIN) * oversample, kind == "mono", rng)
-    event = rng.choice(["none", "bracket", "mover", "slip", "blur", "border"], p=[0.53, 0.27, 0.1, 0.03, 0.04, 0.03])
+    world, srgb_to_camera = _scene(
+        photos, (side + 2 * MARGIN) * oversample, kind == "mono", 0.12 if scale == 1 else 0.35, rng
+    )
+    event = rng.choice(["none", "bracket", "mover", "slip", "blur", "border"], p=[0.55, 0.25, 0.1, 0.03, 0.04, 0.03])
     white = float(rng.choice([1, 1, 4, rng.uniform(0.3, 1)]))
     if event == "bracket":
         white = max(float(world.max()) * 2 ** rng.uniform(-1.4, 1.2), 0.1)
@@ -86,7 +88,7 @@ def simulate(photos: list[np.ndarray], side: int, rng: np.random.Generator) -> E
         step=float(np.sqrt(noise.read[1]) * rng.uniform(0.3, 2)) if rng.random() < 0.15 else 0.0,
         cut_at_black=event != "bracket" and rng.random() < 0.07,
         lens=_lens(rng) * (kind != "mono"),
-        shake=np.array([(1, 1), (0, 0), (1, 0), (0, 1)])[rng.choice(4, p=[0.84, 0.06, 0.05, 0.05])],
+        shake=np.array([(1, 1), (0, 0), (1, 0), (0, 1)])[rng.choice(4, p=[0.8, 0.06, 0.07, 0.07])],
         misalignment=float(np.sqrt(noise.shot[1]) * 2 ** rng.normal(-1, 0.8) + 0.03 * rng.random()),
     )
     frames, darkest = _burst(shoot, rng)
@@ -98,10 +100,12 @@ def simulate(photos: list[np.ndarray], side: int, rng: np.random.Generator) -> E
     return Example(Cloud(frames, stated, (side, side), scale), truth, np.linalg.inv(srgb_to_camera))
 
 
-def _scene(photos: list[np.ndarray], side: int, grey: bool, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Linear camera RGB, and the matrix that took it there from sRGB."""
+def _scene(
+    photos: list[np.ndarray], side: int, grey: bool, printed: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Linear camera RGB, and the matrix that took it there from sRGB. `printed` is the chance of drawings on it."""
     photo = training_crop(photos, side, rng)
-    if rng.random() < 0.14:
+    if rng.random() < printed:
         photo = drawing.overprint(photo, rng)
     if rng.random() < 0.1:
         photo = np.ascontiguousarray(photo[..., rng.permutation(3)])

@@ -24,7 +24,8 @@ class ContinuousKernels(Model):
     """The defaults are the paper's.
 
     `kernel` is "continuous", or one of the ablations "binned" and "discrete". `normalisation` is as for
-    `kernels.combine`, and `condition` as for `encoding.conditioned`. Training evaluates `pixels` of each crop.
+    `kernels.combine`, and `condition` as for `encoding.conditioned`. The kernels are divided by
+    1 + `taper` * |offset|^2. Training evaluates `pixels` of each crop.
     """
 
     architecture = "ckn"
@@ -45,6 +46,7 @@ class ContinuousKernels(Model):
         kernel: str = "continuous",
         normalisation: str = "absolute",
         condition: bool = False,
+        taper: float = 0,
         pixels: int = 128,
     ) -> None:
         super().__init__(locals())
@@ -66,14 +68,15 @@ class ContinuousKernels(Model):
 
     def weights(self, code: Tensor, offset: Tensor, one_hot: Tensor) -> Tensor:
         """Eq. 2: (P, 3, K) weights of each sample for each output colour."""
-        if self.config["kernel"] == "discrete":
-            return discrete_weights(code, offset, one_hot)
         if self.config["kernel"] == "binned":
             offset = (offset * RADIUS).round() / RADIUS
-        samples = torch.cat([offset, one_hot], 2).to(code.dtype)
-        return torch.stack(
-            [kernel(samples, part) for kernel, part in zip(self.kernels, code.chunk(3, 1), strict=True)], 1
-        )
+        if self.config["kernel"] == "discrete":
+            weights = discrete_weights(code, offset, one_hot)
+        else:
+            samples = torch.cat([offset, one_hot], 2).to(code.dtype)
+            parts = zip(self.kernels, code.chunk(3, 1), strict=True)
+            weights = torch.stack([kernel(samples, part) for kernel, part in parts], 1)
+        return weights / (1 + self.config["taper"] * (offset[..., 0] ** 2 + offset[..., 1] ** 2))[:, None]
 
     def filter(self, code: Tensor, noise: Tensor, neighbours: list[Tensor], tolerance: float = 0.0) -> Tensor:
         """Eq. 1 for P pixels, with their (P, 2, 3) noise terms; given a `tolerance`, by subset sampling (3.6)."""
