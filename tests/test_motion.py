@@ -94,6 +94,18 @@ def test_a_moving_subject_leaves_no_ghost(subject):
     assert burst > alone - 0.3
 
 
+@pytest.mark.parametrize("period", [2.7, 3.3, 4.3])
+def test_fine_stripes_that_move_are_not_averaged_away(period):
+    worlds = [texture() for _ in range(5)]
+    for n, world in enumerate(worlds):
+        world[60:140, 70:170] = (0.3 + 0.2 * np.sin((np.arange(100) + 1.2 * n) * 2 * np.pi / period))[:, None] * NEUTRAL
+    frames, stripes = mosaics(worlds), np.s_[44:108, 54:138]
+
+    burst, alone = (psnr(merged(some).rgb, truth(worlds[0]), stripes) for some in (frames, frames[:1]))
+
+    assert burst > alone - 1
+
+
 def test_the_sharpest_frame_leads_and_blurred_ones_do_no_harm():
     world = texture()
     frames = mosaics([world] + [cv2.GaussianBlur(world, (0, 0), 1.5)] * 3)

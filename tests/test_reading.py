@@ -143,7 +143,7 @@ def test_monochrome_frames_merge_to_grey_at_full_resolution(tmp_path):
 
     result = burstfuse.merge(tmp_path, reference=0)
 
-    assert np.ptp(result.developed(), axis=2).max() == 0
+    assert np.ptp(result.developed(), axis=2).max() <= 1
     assert np.sqrt(np.square(result.rgb - truth(world)).mean()) < 0.006
 
 

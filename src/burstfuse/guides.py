@@ -68,6 +68,7 @@ def _scaled(
 class Guide:
     """White-balanced, so that fine grey detail does not alias into false brightness."""
 
+    frame: Frame
     grey: np.ndarray  # (H/2, W/2)
     colour: np.ndarray  # (H/BLOCK, W/BLOCK, 3) mean of each block
     texture: np.ndarray  # (H/BLOCK, W/BLOCK) variance among each block's green samples, noise included
@@ -92,7 +93,7 @@ def make_guide(exposure: Exposure, balance: np.ndarray, ceiling: float = np.inf)
     level = min(frame.levels.clip, int(frame.levels.black + min(ceiling, exposure.ceiling) / exposure.gain + 0.5))
     clipped = clipped_blocks(frame.levels.counts, frame.colours, level).view(np.uint8)
     clipped = cv2.transform(clipped, np.ones((1, 3))).clip(0, 1).astype(np.float32)
-    return Guide(reduced(grey, frame.colours), colour, texture, clipped, noise, shares)
+    return Guide(frame, reduced(grey, frame.colours), colour, texture, clipped, noise, shares)
 
 
 def reduced(image: np.ndarray, colours: np.ndarray) -> np.ndarray:

@@ -241,7 +241,7 @@ def _frame(
         weights *= relative_weight(shoot.noise.variance(shoot.blocks), own_variance, texture)
     defects = rng.random((sensor, sensor), np.float32) < 0.004 if rng.random() < 0.1 else NO_DEFECTS
     if exposure > darkest:  # as `weigh.range` does
-        weights *= ~nearly_clipped(block_means(values, pattern)[0], shoot.white, shoot.noise)
+        weights *= ~nearly_clipped(*block_means(values, pattern), shoot.white, shoot.noise)
         weights = among_clipped(
             weights, clipped_blocks((values >= shoot.white).astype(np.uint16), pattern, 1), exposure
         )

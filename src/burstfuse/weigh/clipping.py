@@ -30,12 +30,13 @@ def clipped_blocks(counts: np.ndarray, colours: np.ndarray, level: int) -> np.nd
     return clipped
 
 
-def nearly_clipped(colour: np.ndarray, ceiling: float, noise: NoiseModel) -> np.ndarray:
-    """The blocks, from their (rows, columns, 3) means, in which noise decides whether a sample clips.
+def nearly_clipped(colour: np.ndarray, texture: np.ndarray, ceiling: float, noise: NoiseModel) -> np.ndarray:
+    """The blocks, from their `guides.block_means`, in which noise rather than the scene decides whether a sample clips.
 
     Keeping just the unclipped samples there would darken the picture.
     """
-    return colour > 0.99 * ceiling - np.sqrt(noise.variance(np.full(3, ceiling)))
+    variance = noise.variance(np.full(3, ceiling))
+    return (colour > 0.99 * ceiling - np.sqrt(variance)) & (texture < 1.5 * variance[1])[..., None]
 
 
 def among_clipped(weights: np.ndarray, clipped: np.ndarray, light: float) -> np.ndarray:

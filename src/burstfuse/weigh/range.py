@@ -74,7 +74,8 @@ def onto_reference(blocks: np.ndarray, frame: Registered, every: int = 1) -> np.
 
 
 def _nearly_clipped(frame: Registered) -> np.ndarray:
-    return nearly_clipped(make_guide(frame.exposure, np.ones(3)).colour, frame.exposure.ceiling, frame.exposure.noise)
+    guide = make_guide(frame.exposure, np.ones(3))
+    return nearly_clipped(guide.colour, guide.texture, frame.exposure.ceiling, frame.exposure.noise)
 
 
 def _clipped(frame: Registered) -> np.ndarray:

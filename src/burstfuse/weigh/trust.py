@@ -13,13 +13,15 @@ import numpy as np
 from burstfuse.guides import GREY_PITCH, GREY_VARIANCE, Guide
 from burstfuse.resample import resampled, sample_at
 from burstfuse.samples import BLOCK, MESH_PITCH
+from burstfuse.weigh.lines import in_step
 from burstfuse.weigh.precision import relative_weight
 
 DETAIL_NOISE = 0.353  # `detail_energy` of a grey guide's noise, per unit of variance
 # Shares of the texture. Fine lines alias into strong false colour, and into false brightness once one colour clips.
-GREY_ALLOWANCE, CLIPPED_ALLOWANCE, COLOUR_ALLOWANCE = 0.04, 0.03, 1.0
+GREY_ALLOWANCE, CLIPPED_ALLOWANCE, COLOUR_ALLOWANCE = 0.035, 0.03, 1.0
 LIGHT_ALLOWANCE = 0.012  # share of the signal: vignetting and flare move with the camera
-TOLERANCE = 0.25  # the unexplained difference at which trust is a half
+TOLERANCE = 0.1  # the unexplained difference at which trust is a half
+VISIBLE = 0.08  # share of the texture that has to show in the grey guide
 BLUR_PENALTY = 20.0
 LEAST_TRUST = 0.02
 
@@ -52,7 +54,8 @@ def weigh(frame: View, reference: View, landing: np.ndarray) -> Trust:
     variance, own_variance = (_variance(view.guide, light) for view in (reference, frame))
     both = variance + own_variance
     sharp = np.maximum(_smooth(seen(reference.guide.texture)) - variance[..., 1], 0) / own_variance[..., 1]
-    texture = np.minimum(sharp, np.maximum(_smooth(frame.guide.texture) / own_variance[..., 1] - 1, 0))
+    own_texture = np.maximum(_smooth(frame.guide.texture) / own_variance[..., 1] - 1, 0)
+    texture = np.minimum(sharp, own_texture)
 
     gap = frame.grey - seen(reference.grey, at_pixels, cv2.INTER_CUBIC)
     fine, broad = _smooth(_per_block(gap * gap, shape)), np.square(_smooth(_per_block(gap, shape)))
@@ -74,6 +77,15 @@ def weigh(frame: View, reference: View, landing: np.ndarray) -> Trust:
 
     unexplained = np.maximum(grey, 2 * hue).clip(0) / (TOLERANCE + allowance)
     agreement = 1 / (1 + np.minimum(unexplained, 1e3) ** 2)
+
+    # Where nearly all the contrast is finer than the guides, their agreement proves nothing.
+    strongest = np.maximum(sharp, own_texture)
+    mean = _smooth(_per_block(frame.grey, shape))
+    visible = (_smooth(_per_block(np.square(frame.grey), shape)) - mean * mean) * per_sample
+    blind = ((strongest > 2) & (visible < VISIBLE * strongest)).view(np.uint8)
+    blind = cv2.morphologyEx(blind, cv2.MORPH_OPEN, np.ones((3, 3))) > 0  # lines cover an area; chance does not
+    if blind.any():
+        agreement *= in_step(frame.guide.frame, reference.guide.frame, at_blocks, blind)
     agreement = np.minimum(agreement, _smooth(cv2.erode(agreement, np.ones((3, 3)))))
 
     share = float(own_variance[::8, ::8, 1].mean() / both[::8, ::8, 1].mean())  # the frame's part of the noise
