@@ -73,7 +73,7 @@ def test_the_lattice_is_finite_and_of_moderate_size_for_every_simulated_burst(ph
     for _ in range(150):
         cloud = PROTOCOLS["handheld"](pictures, 32, rng).cloud
 
-        assert abs(lattice.build(cloud, cloud.window).features).max() < 200
+        assert torch.from_numpy(lattice.build(cloud, cloud.window).features).view(torch.bfloat16).abs().max() < 200
 
 
 def test_training_improves_and_records_how(photos, tmp_path):

@@ -15,6 +15,7 @@ from burstfuse.resample import resampled
 from burstfuse.samples import mesh_nodes
 
 ALIASING = 0.015  # the share of fine texture that can come through the pyramid as moire
+SETTLED = 0.04  # pixels of a level: after so small a step, a second would change nothing
 THUMBNAIL = 320  # longest side of the level on which features are found
 
 
@@ -87,5 +88,8 @@ def fine_motion(frame: list[np.ndarray], reference: list[np.ndarray], rough: np.
             if attempt == 0 and abs(flow).max() > 0.5:  # a repeating pattern may have fooled the level above
                 evidence = better_of(look(plane), evidence)
             homography = planar.refit(homography, centres, evidence)
-            flow = residual_flow(evidence, planar.displacement(homography, centres))
+            before, plane = plane + flow, planar.displacement(homography, centres)
+            flow = residual_flow(evidence, plane)
+            if np.square(plane + flow - before).mean() < SETTLED**2:
+                break
     return Motion(planar.rescaled(homography, GREY_PITCH), flow * GREY_PITCH)

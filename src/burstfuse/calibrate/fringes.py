@@ -19,10 +19,7 @@ def estimate_fringes(exposure: Exposure) -> np.ndarray:
     frame, scales = exposure.frame, np.zeros(3)
     if frame.monochrome:
         return scales
-    values = exposure.values()
-    red, green, blue = (
-        [_normalised(level) for level in pyramid(_plane(values, frame.colours, colour))] for colour in range(3)
-    )
+    red, green, blue = ([_normalised(level) for level in pyramid(_plane(exposure, colour))] for colour in range(3))
     centre = (np.array(frame.header.size[::-1]) - 1) / 2
     corner = float(np.hypot(*centre))
     for colour, levels in ((0, red), (2, blue)):
@@ -32,12 +29,15 @@ def estimate_fringes(exposure: Exposure) -> np.ndarray:
     return scales
 
 
-def _plane(values: np.ndarray, colours: np.ndarray, colour: int) -> np.ndarray:
-    """One colour at half size, on the same grid for every colour."""
-    if values.shape[2] == 3:
-        return cv2.pyrDown(np.ascontiguousarray(values[..., colour]))
-    mask = cfa.tiled((colours == colour).astype(np.float32), values.shape[:2])[..., 0]
-    return reduced(values[..., 0] * mask, colours) / (reduced(mask, colours) + np.float32(1e-6))
+def _plane(exposure: Exposure, colour: int) -> np.ndarray:
+    """One colour at half size, on the same grid for every colour, up to a constant factor."""
+    colours, alone = exposure.frame.colours, exposure.values(balance=np.eye(3)[colour])
+    if colours.shape[2] == 3:
+        return cv2.pyrDown(np.ascontiguousarray(alone[..., colour]))
+    plane = reduced(alone[..., 0], colours)
+    if not cfa.is_bayer(colours):  # whose every colour is spread evenly
+        plane /= reduced(cfa.tiled((colours == colour).astype(np.float32), alone.shape[:2])[..., 0], colours) + 1e-6
+    return plane
 
 
 def _normalised(plane: np.ndarray) -> np.ndarray:

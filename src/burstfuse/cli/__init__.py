@@ -1,7 +1,9 @@
 """The `burstfuse` command. Commands import the library only when they run, so that help returns at once."""
 
+import ctypes
 import gc
 import os
+import platform
 import sys
 from typing import Annotated
 
@@ -37,9 +39,19 @@ def _global_options(
     pass
 
 
+def _keep_freed_memory() -> None:
+    """glibc gives large blocks back to the system, which then has to clear them again for the very next tile."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, arenas = -1, -3, -8
+        for setting, value in ((trim_threshold, 1 << 30), (mmap_threshold, 1 << 27), (arenas, 1)):
+            ctypes.CDLL(None).mallopt(setting, value)
+
+
 def main() -> None:
     # The stages are shared out between our own threads; a pool inside NumPy's algebra would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _keep_freed_memory()
+    sys.setswitchinterval(0.0003)  # or each short array call waits 5 ms for the thread that imports PyTorch
     gc.set_threshold(50_000)  # importing PyTorch makes a great many objects, and little garbage
     try:
         app(prog_name="burstfuse")

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 import cv2
-import imagecodecs
 import numpy as np
 
 from burstfuse.colour import SRGB_TO_XYZ
-from burstfuse.files import exif, ifd, opcodes
+from burstfuse.files import exif, ifd, lossless_jpeg, opcodes
 from burstfuse.files.ifd import BYTE, LONG, RATIONAL, SHORT, SIGNED_RATIONAL, UNDEFINED, Code, Tag, Tags
 from burstfuse.parallel import Workers
 
@@ -52,12 +51,7 @@ def _write_pixels(file: BinaryIO, rgb: np.ndarray, gain: float, workers: Workers
     def encode(corner: tuple[int, int]) -> bytes:
         tile = counts(rgb[corner[0] : corner[0] + TILE, corner[1] : corner[1] + TILE])
         tile = cv2.copyMakeBorder(tile, 0, TILE - tile.shape[0], 0, TILE - tile.shape[1], cv2.BORDER_REPLICATE)
-        # Predictor 1 is the only one that darktable reads.
-        return bytes(
-            imagecodecs.jpeg8_encode(
-                tile, lossless=True, predictor=1, bitspersample=16, colorspace="RGB", outcolorspace="RGB"
-            )
-        )
+        return lossless_jpeg.encode(tile)
 
     if min(rgb.shape[:2]) <= TILE:
         tags = _write_strip(file, counts(rgb))

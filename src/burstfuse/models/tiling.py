@@ -20,7 +20,7 @@ LEAST_TILES = 2  # so that even a small picture keeps two cores busy
 def tiles(size: tuple[int, int], largest: int, multiple: int) -> list[Window]:
     """Equal tiles that cover `size`, with corners and sides on multiples of `multiple`."""
     counts = [math.ceil(n / largest) for n in size]
-    if counts == [1, 1] and max(size) > largest // 2:
+    if counts == [1, 1] and max(size) > min(largest // 2, 256):
         counts[int(size[1] > size[0])] = LEAST_TILES
     height, width = (math.ceil(n / count / multiple) * multiple for n, count in zip(size, counts, strict=True))
     return [Window(top, left, height, width) for top in range(0, size[0], height) for left in range(0, size[1], width)]

@@ -97,7 +97,7 @@ def sample_weights(model: Fast, cloud: Cloud, context: Window, pixel: Window) ->
         return model(*(torch.from_numpy(array)[None] for array in inputs))[0, :, row, column].numpy()
 
     rgb = seen(points.value)
-    step = 0.2 * float(np.sqrt(cloud.noise.variance(rgb)).mean()) + 0.002 * float(abs(rgb).mean())
+    step = 0.5 * float(np.sqrt(cloud.noise.variance(rgb)).mean()) + 0.02 * float(abs(rgb).mean())
     weights = [(seen(points.value + np.float32(step) * (np.arange(len(distance)) == n)) - rgb) / step for n in near]
     shown = Points(*(field[near] for field in points))
     return shown._replace(x=shown.x - column, y=shown.y - row), np.reshape(weights, (-1, 3))

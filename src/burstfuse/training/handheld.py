@@ -55,10 +55,10 @@ def simulate(photos: list[np.ndarray], side: int, rng: np.random.Generator) -> E
     world, srgb_to_camera = _scene(
         photos, (side + 2 * MARGIN) * oversample, kind == "mono", 0.12 if scale == 1 else 0.35, rng
     )
-    event = rng.choice(["none", "bracket", "mover", "slip", "blur", "border"], p=[0.55, 0.25, 0.1, 0.03, 0.04, 0.03])
+    event = rng.choice(["none", "bracket", "mover", "slip", "blur", "border"], p=[0.44, 0.4, 0.08, 0.03, 0.03, 0.02])
     white = float(rng.choice([1, 1, 4, rng.uniform(0.3, 1)]))
     if event == "bracket":
-        white = max(float(world.max()) * 2 ** rng.uniform(-1.4, 1.2), 0.1)
+        white = max(float(world.max()) * 2 ** rng.uniform(-1.1, 1.2), 0.1)
     if has_lamps:
         world = _lit(world, rng)
         white = 60 ** rng.random()
@@ -157,7 +157,7 @@ def _burst(shoot: Shoot, rng: np.random.Generator) -> tuple[list[FrameSamples], 
     exposures = np.ones(rng.integers(fewest, most + 1))
     if event == "bracket":  # 0, -1, +1, -2, +2 steps and so on
         steps = np.arange(rng.choice([2, 3, 3, 3, 3, 5]))
-        exposures = 2 ** ((steps + 1) // 2 * (-1.0) ** steps * rng.uniform(0.7, 3) / (1 + len(steps) // 5))
+        exposures = 2 ** ((steps + 1) // 2 * (-1.0) ** steps * rng.triangular(0.7, 2, 3) / (1 + len(steps) // 5))
     darkest = float(exposures.min())
     subject = cv2.GaussianBlur(drawing.lamps(len(shoot.world), rng), (0, 0), 0.7) if event == "mover" else None
     velocity = rng.normal(0, 1, 2) * 12 ** rng.random() * shoot.oversample

@@ -22,7 +22,7 @@ TINY = 1e-12
 
 
 class Lattice(NamedTuple):
-    features: np.ndarray  # (H/2, W/2, CHANNELS)
+    features: np.ndarray  # (H/2, W/2, CHANNELS) int16: the bits of bfloat16 numbers, a type that NumPy lacks
     base: np.ndarray  # (H/2, W/2, 12): the local mean colour at each of a cell's pixels, colour first
     scale: np.ndarray  # (H/2, W/2, 3): the unit in which residuals go in and come out
     activity: np.ndarray  # (H/2, W/2, 1): 0 where the samples are flat and clean, up to 1 in texture or noise
@@ -38,11 +38,10 @@ def build(cloud: Cloud, window: Window) -> Lattice:
         if index == 0:  # kept apart too, so that the network can tell a ghost or a blur from the scene
             splat(reference, points, 1)
     base, scale, density, context = _local_statistics(_cell_sums(nodes), cloud)
-    features = np.empty((*base.shape[:2], CHANNELS), np.float32)
-    features[..., CONTEXT:] = context[..., :-1]
+    features = np.empty((*base.shape[:2], CHANNELS), np.int16)
     pixel_base = np.empty((*base.shape[:2], 12), np.float32)
     padded = cv2.copyMakeBorder(base, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
-    _fold(nodes, reference, padded, scale, density, features, pixel_base)
+    _fold(nodes, reference, padded, scale, density, context, features, pixel_base)
     return Lattice(features, pixel_base, scale, context[..., -1:].copy())
 
 
@@ -183,10 +182,11 @@ def _fold(
     base: np.ndarray,
     scale: np.ndarray,
     density: np.ndarray,
+    context: np.ndarray,
     features: np.ndarray,
     pixel_base: np.ndarray,
 ) -> None:
-    """Fill all but the context channels. `base` has one more cell on every side."""
+    """Fill `features` and `pixel_base`. `base` has one more cell on every side."""
     rows, columns = scale.shape[:2]
     half, quarter = np.float32(0.5), np.float32(0.25)
     width = 4 * columns + 1
@@ -195,7 +195,12 @@ def _fold(
     level, residual = np.empty((5, width), np.float32), np.empty((5, width), np.float32)
     weight = np.empty((5, width), np.float32)
     tent = np.empty((2, 2, width), np.float32)  # residual and weight, gathered onto the two rows of pixels
+    cells = np.empty((columns, CHANNELS), np.float32)
+    bits = cells.reshape(-1).view(np.int32)
     for i in range(rows):
+        for j in range(columns):
+            for channel in range(CHANNELS - CONTEXT):
+                cells[j, CONTEXT + channel] = context[i, j, channel]
         for c in range(3):
             for a in range(3):
                 for j in range(columns + 1):
@@ -217,7 +222,7 @@ def _fold(
                     tent[0, a, x] = residual[2 * a + 1, x] + half * (residual[2 * a, x] + residual[2 * a + 2, x])
                     tent[1, a, x] = weight[2 * a + 1, x] + half * (weight[2 * a, x] + weight[2 * a + 2, x])
             for j in range(columns):
-                out = features[i, j]
+                out = cells[j]
                 per_unit, per_weight = np.float32(1) / scale[i, j, c], np.float32(4) / density[i, j, c]
                 for a in range(4):
                     for b in range(4):
@@ -238,3 +243,6 @@ def _fold(
                         total, mass = reference[c, y0, x0, 0], reference[c, y0, x0, 1]
                         out[k + np.uint64(REFERENCE_RESIDUAL)] = (total - mass * here) * per_unit * half
                         out[k + np.uint64(REFERENCE_WEIGHT)] = mass
+        rounded = features[i].reshape(-1)
+        for at in range(len(bits)):
+            rounded[at] = (bits[at] + 0x8000) >> 16

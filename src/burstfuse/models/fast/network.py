@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -28,7 +29,7 @@ class Fast(Model):
     """Each pixel's continuous kernel (as in CKN) is a mix of a few basis kernels (as in BPN)."""
 
     architecture = "fast"
-    halo = 32
+    halo, tile = 24, 680
     recipe = Recipe("handheld", crop=80, batch=6)
 
     def __init__(self, widths: Sequence[int] = (48, 80, 112), basis: int = 64, blocks: int = 1) -> None:
@@ -56,8 +57,12 @@ class Fast(Model):
         return lattice.build(cloud, window)
 
     def forward(self, features: Tensor, base: Tensor, scale: Tensor, activity: Tensor) -> Tensor:
-        x = features.permute(0, 3, 1, 2)
-        responses = self.basis(self.squeeze(x[:, : lattice.RESIDUALS]))
+        x = features.view(torch.bfloat16).permute(0, 3, 1, 2)
+        if not torch.is_autocast_enabled(x.device.type):
+            x = x.float()
+        # Zero weights on the other channels cost less than copying the residuals out.
+        squeeze = functional.pad(self.squeeze.weight, (0, 0, 0, 0, 0, lattice.CHANNELS - lattice.RESIDUALS))
+        responses = self.basis(functional.conv2d(x, squeeze))
         x = self.stem(x).add_(self.responses(responses))
         skips = []
         for encoder, down in zip(self.encoders, self.downs, strict=True):
@@ -67,7 +72,7 @@ class Fast(Model):
         for up, decoder in zip(self.ups[::-1], self.decoders[::-1], strict=True):
             x = decoder(up(x).add_(skips.pop()))
         # The kernels give nothing on flat, clean colour, and the direct term is held to the same.
-        detail = self.mix(responses * self.coefficients(x)) + self.direct(x) * activity.permute(0, 3, 1, 2)
+        detail = self.mix(self.coefficients(x).mul_(responses)) + self.direct(x) * activity.permute(0, 3, 1, 2)
         cells = base + (detail.permute(0, 2, 3, 1).unflatten(3, (3, 4)) * scale[..., None]).flatten(3)
         return functional.pixel_shuffle(cells.permute(0, 3, 1, 2), 2)
 
