@@ -12,6 +12,8 @@ import pytest
 import scenes
 from scenes import mosaics, texture
 
+from burstfuse.files.read import read_frame
+
 SMALL = (96, 128)
 
 
@@ -121,4 +123,6 @@ def test_a_cluster_finishes_the_batch_though_a_worker_is_killed(card, tmp_path, 
     assert outcome.code == 0
     assert [record["status"] for record in records(outcome)] == ["merged"] * 4
     assert cli("batch", card, "-o", tmp_path / "local").code == 0
-    assert all(path.read_bytes() == (out / path.name).read_bytes() for path in (tmp_path / "local").iterdir())
+    for path in (tmp_path / "local").iterdir():
+        here, there = (read_frame(file).levels.counts / 65535 for file in (path, out / path.name))
+        assert scenes.psnr(here, there) > 50

@@ -14,6 +14,7 @@ from burstfuse.align.measure import Evidence, solve, times
 # where the picture says little: in near darkness, or with detail in one corner alone.
 PRIOR_SIGMA = np.array([0.02, 0.02, 0.3, 0.02, 0.02, 0.3, 0.01, 0.01])
 LEAST_MATCHES = 8
+MOST_TILES = 5000  # eight unknowns need no more
 
 
 class Features(NamedTuple):
@@ -72,6 +73,8 @@ def refit(homography: np.ndarray, centres: np.ndarray, evidence: Evidence) -> np
     radius = float(np.hypot(*middle))
     to_unit = np.array([[1, 0, -middle[0]], [0, 1, -middle[1]], [0, 0, radius]]) / radius
     useful = evidence.information[..., 0] + evidence.information[..., 2] > 0
+    if (every := int(useful.sum()) // MOST_TILES) > 1:
+        useful &= np.add.outer(np.arange(len(useful)), np.arange(useful.shape[1])) % every == 0
     if not useful.any():
         return homography
     points, information, pull = centres[useful][None], evidence.information[useful], evidence.pull[useful]

@@ -18,7 +18,7 @@ def encode(tile: np.ndarray) -> bytes:
     np.subtract(tile[:, 1:], tile[:, :-1], out=differences[:, 1:])
     differences[:, 0] = np.diff(tile[:, 0], axis=0, prepend=np.full((1, 3), 32768, np.uint16))
     signed = differences.view(np.int16).ravel()
-    order = np.argsort(-np.bincount(SIZES[abs(signed[::61].astype(int))], minlength=17), kind="stable")
+    order = np.argsort(-np.bincount(SIZES.take(np.abs(signed[::61], dtype=np.int64)), minlength=17), kind="stable")
     rank = np.argsort(order)
     table = bytes([0, *np.bincount(LENGTHS, minlength=17)[1:], *order])
     frame = struct.pack(">BHHB", 16, *tile.shape) + bytes([0, 0x11, 0, 1, 0x11, 0, 2, 0x11, 0])

@@ -139,8 +139,8 @@ def _noise(rng: np.random.Generator, quiet: bool) -> NoiseModel:
 def _lens(rng: np.random.Generator) -> np.ndarray:
     """Over a small crop, colour fringes are a shift of red and blue, and distortion a shift of all three."""
     shifts = np.zeros((3, 2))
-    if rng.random() < 0.3:
-        shifts[::2] = rng.uniform(-1, 1, (2, 2)) * rng.choice([0.3, 1])
+    if rng.random() < 0.4:
+        shifts[::2] = rng.uniform(-1, 1, (2, 2)) * rng.choice([0.3, 1, 1, 1])
     if rng.random() < 0.08:
         shifts += rng.uniform(-0.5, 0.5, 2)
     return shifts
@@ -155,6 +155,8 @@ def _burst(shoot: Shoot, rng: np.random.Generator) -> tuple[list[FrameSamples], 
     fewest, most = ((1, 1), (2, 4), (5, 6), (7, 11), (12, 28))[rng.choice(5, p=[0.19, 0.22, 0.32, 0.2, 0.07])]
     event = shoot.event
     exposures = np.ones(rng.integers(fewest, most + 1))
+    if event == "none" and shoot.lens.any() and rng.random() < 0.75:
+        exposures = exposures[:1]  # one frame whose colours are off the grid is the hardest case
     if event == "bracket":  # 0, -1, +1, -2, +2 steps and so on
         steps = np.arange(rng.choice([2, 3, 3, 3, 3, 5]))
         exposures = 2 ** ((steps + 1) // 2 * (-1.0) ** steps * rng.triangular(0.7, 2, 3) / (1 + len(steps) // 5))
