@@ -29,13 +29,17 @@ def fourier_responses(frames: Tensor, basis: Tensor) -> Tensor:
     padded = functional.pad(mirrored(frames.float(), side), (0, -width % step, 0, -height % step))
     blocks = padded.unfold(2, BLOCK, step).unfold(3, BLOCK, step)
     rows, columns = blocks.shape[2:4]
-    spectra = torch.fft.rfft2(blocks.flatten(2, 3))
-    kernels = torch.fft.rfft2(basis.float(), (BLOCK, BLOCK)).conj()
-    product = kernels[:, :, 0, None] * spectra[:, None, 0]
-    for frame in range(1, frames.shape[1]):
-        product = product.addcmul_(kernels[:, :, frame, None], spectra[:, None, frame])
-    filtered = torch.fft.irfft2(product, (BLOCK, BLOCK))[..., :step, :step].unflatten(2, (rows, columns))
-    return filtered.transpose(3, 4).reshape(count, -1, rows * step, columns * step)[..., :height, :width]
+    spectra = torch.fft.rfft2(blocks.flatten(2, 3)).contiguous()
+    responses = frames.new_empty(count, basis.shape[1], rows, step, columns, step, dtype=torch.float32)
+    for n in range(count):
+        for b, kernel in enumerate(basis[n].float()):  # one at a time, which the cache can hold
+            spectrum = torch.fft.rfft2(kernel, (BLOCK, BLOCK)).conj_physical()
+            product = spectrum[0] * spectra[n, 0]
+            for frame in range(1, len(kernel)):
+                product.addcmul_(spectrum[frame], spectra[n, frame])
+            filtered = torch.fft.irfft2(product, (BLOCK, BLOCK))[:, :step, :step]
+            responses[n, b] = filtered.unflatten(0, (rows, columns)).transpose(1, 2)
+    return responses.view(count, -1, rows * step, columns * step)[..., :height, :width]
 
 
 def pixel_kernels(basis: Tensor, coefficients: Tensor) -> Tensor:
