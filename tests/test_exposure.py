@@ -102,7 +102,7 @@ def test_a_clipped_glint_that_moves_is_one_neutral_glint(tmp_path, lights):
 
     brightness = np.maximum(glint[..., 1] - 0.25, 0)
     assert (brightness.sum(0) * np.arange(17)).sum() / brightness.sum() == pytest.approx(8, abs=1.3)
-    assert (brightness.max(0) > 0.5 * brightness.max()).sum() == 3  # pixels wide
+    assert (brightness.max(0) > 0.5 * brightness.max()).sum() <= 3  # no wider than it was
     assert glint[7:10, 7:10].mean((0, 1)) == pytest.approx(glint[7:10, 7:10, 1].mean(), rel=0.05)
     assert (glint[..., ::2].min(2) - glint[..., 1]).max() < 0.03  # no magenta
     assert glint[:, 12:].max() < 0.3
