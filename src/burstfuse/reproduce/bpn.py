@@ -110,7 +110,7 @@ def table_4(bench: Bench) -> Rows:
 
 
 def _gigaflops(preset: Preset) -> float:
-    """Multiply-adds of the convolutions for one patch, in thousands of millions; filtering is not counted."""
+    """Of the convolutions on one patch, a multiply-add counting as two; filtering is left out."""
     with torch.device("meta"), FlopCounterMode(display=False) as counter:
         preset.build().eval()(torch.empty(1, papers.KPN_FRAMES, 1, SIDE, SIDE), torch.empty(1, 2, 1))
-    return counter.get_total_flops() / 2e9
+    return counter.get_total_flops() / 1e9
