@@ -101,6 +101,15 @@ def test_a_stopped_batch_goes_on_and_leaves_nothing_half_written(card, tmp_path,
     assert sorted(path.name for path in out.iterdir()) == [f"IMG_{n}_merged.dng" for n in (0, 10, 20, 30)]
 
 
+def test_ctrl_c_during_a_compiled_call_stops_the_batch(card, cli, monkeypatch):
+    def interrupted(*arguments):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    monkeypatch.setattr("burstfuse.pipeline.run", interrupted)
+
+    assert cli("batch", card)[:2] == (130, "")
+
+
 def test_a_cluster_finishes_the_batch_though_a_worker_is_killed(card, tmp_path, cli):
     distributed = pytest.importorskip("distributed")
     out = tmp_path / "out"

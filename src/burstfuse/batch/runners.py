@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from burstfuse import pipeline
 from burstfuse.batch.jobs import Job, Record
 from burstfuse.burst import Burst
-from burstfuse.errors import BurstError
+from burstfuse.errors import BurstError, is_interrupt
 from burstfuse.parallel import Progress, Workers
 from burstfuse.result import Result
 
@@ -47,6 +47,8 @@ def _merged(job: Job, reading: Future[Burst | None], workers: Workers) -> Callab
             return lambda: write(result)
         record = job.record("skipped")
     except Exception as error:  # whatever it is, the other bursts go on
+        if is_interrupt(error):
+            raise KeyboardInterrupt from error
         record = job.failure(error)
     return lambda: record
 

@@ -12,7 +12,7 @@ import typer
 from burstfuse import __version__
 from burstfuse.cli import batch, info, merge, research
 from burstfuse.cli.console import complain
-from burstfuse.errors import BurstError
+from burstfuse.errors import BurstError, is_interrupt
 
 app = typer.Typer(
     help="Merge a handheld burst of raw photos, or one raw, into one clean, sharp linear DNG.",
@@ -58,6 +58,10 @@ def main() -> None:
     except BurstError as error:
         complain(str(error))
         sys.exit(1)
+    except SystemError as error:
+        if not is_interrupt(error):
+            raise
+        sys.exit(130)
     except MemoryError:
         complain("Out of memory. Try --crop, a lower --scale, fewer frames or --threads 1.")
         sys.exit(1)
