@@ -5,7 +5,7 @@ the reference frame's exposure. A weight is the reference's noise variance over 
 how far the sample is trusted, so that an ordinary sample weighs 1.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -57,6 +57,13 @@ class Points(NamedTuple):
     value: np.ndarray  # float32
     weight: np.ndarray  # float32
     colour: np.ndarray  # uint8: 0 red, 1 green, 2 blue
+
+    @classmethod
+    def joined(cls, parts: Iterable["Points"]) -> "Points":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def picked(self, which: np.ndarray | slice) -> "Points":
+        return Points(*(field[which] for field in self))
 
 
 class Source(Protocol):

@@ -29,7 +29,7 @@ class Scattered:
 
     def __init__(self, points: Points) -> None:
         order = np.argsort(points.y)
-        self.all = Points(*(field[order] for field in points))
+        self.all = points.picked(order)
 
     def points(self, window: Window) -> Points:
         first, last = np.searchsorted(
@@ -60,7 +60,7 @@ def reconstruct(
     points, variance = _checked(samples if isinstance(samples, Samples) else Samples(*samples))
     # The network was trained with a reference frame beside the rest: about one sample a pixel plays that part.
     leading = np.random.default_rng(0).random(len(points.x)) < size[0] * size[1] / len(points.x)
-    sources = [Scattered(Points(*(field[part] for field in points))) for part in (leading, ~leading)]
+    sources = [Scattered(points.picked(part)) for part in (leading, ~leading)]
     network, chosen = registry.load_model(model, device)
     cloud = Cloud(sources, NoiseModel.of(0, variance), (int(size[0]), int(size[1])))
     return tiling.render(network, cloud, chosen, Workers(threads))

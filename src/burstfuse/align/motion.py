@@ -82,8 +82,8 @@ def fine_motion(frame: list[np.ndarray], reference: list[np.ndarray], rough: np.
         look = partial(
             measure, frame[level], reference[level], variance=level_variance(level), aliasing=ALIASING * texture
         )
+        plane = planar.displacement(homography, centres)
         for attempt in range(2):
-            plane = planar.displacement(homography, centres)
             evidence = look(plane + flow)
             if attempt == 0 and abs(flow).max() > 0.5:  # a repeating pattern may have fooled the level above
                 evidence = better_of(look(plane), evidence)

@@ -82,7 +82,7 @@ def _draw(model: Model, cloud: Cloud, pixel: Window, surroundings: np.ndarray) -
 def sample_weights(model: Fast, cloud: Cloud, context: Window, pixel: Window) -> tuple[Points, np.ndarray]:
     """The samples near `pixel`, placed relative to it, and (N, 3): how much of a change in each reaches its colours."""
     parts = [source.points(context) for source in cloud.sources]
-    points = Points(*map(np.concatenate, zip(*parts, strict=True)))
+    points = Points.joined(parts)
     row, column = pixel.top - context.top, pixel.left - context.left
     distance = np.maximum(abs(points.x - column), abs(points.y - row))
     near = np.argsort(distance)[: min(MOST_SAMPLES, int((distance < REACH).sum()))]
@@ -90,16 +90,14 @@ def sample_weights(model: Fast, cloud: Cloud, context: Window, pixel: Window) ->
 
     def seen(values: np.ndarray) -> np.ndarray:
         changed = points._replace(value=values)
-        sources = [
-            Scattered(Points(*(field[part] for field in changed))) for part in (np.s_[:leading], np.s_[leading:])
-        ]
+        sources = [Scattered(changed.picked(part)) for part in (np.s_[:leading], np.s_[leading:])]
         inputs = lattice.build(replace(cloud, sources=sources), window)
         return model(*(torch.from_numpy(array)[None] for array in inputs))[0, :, row, column].numpy()
 
     rgb = seen(points.value)
     step = 0.5 * float(np.sqrt(cloud.noise.variance(rgb)).mean()) + 0.02 * float(abs(rgb).mean())
     weights = [(seen(points.value + np.float32(step) * (np.arange(len(distance)) == n)) - rgb) / step for n in near]
-    shown = Points(*(field[near] for field in points))
+    shown = points.picked(near)
     return shown._replace(x=shown.x - column, y=shown.y - row), np.reshape(weights, (-1, 3))
 
 

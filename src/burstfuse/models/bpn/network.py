@@ -66,10 +66,10 @@ class BasisPrediction(FrameFilter):
         super().__init__(locals(), noise_maps=frames)
         if kind not in KINDS or side % 2 == 0 or not 3 <= side <= 15:
             raise ValueError(f"no basis of kind {kind!r} and side {side}")
-        self.kind = kind
+        self.spatial = kind in ("common", "per_frame")
         self.shape = (self.channels, basis, 1 if kind == "common" else frames, side, side)
         self.encoder = Encoder(self.input_width, widths)
-        self.coefficients = Decoder(widths, basis * (frames if kind in ("common", "per_frame") else 1))
+        self.coefficients = Decoder(widths, basis * (frames if self.spatial else 1))
         self.decoder = None if kind == "fixed" else BasisDecoder(widths, basis_widths, side, math.prod(self.shape[:3]))
         self.fixed = None
         if head_start or kind == "fixed":
@@ -88,9 +88,11 @@ class BasisPrediction(FrameFilter):
             logits = logits + self.decoder(bottleneck, skips).reshape(logits.shape)
         if self.fixed is not None:
             logits = logits + 8 * self.fixed.view(self.shape)  # scaled, so that it learns as fast as a layer's output
-        spatial = self.kind in ("common", "per_frame")
         basis = (
-            logits.flatten(4 if spatial else 3).softmax(-1).view(logits.shape).expand(-1, -1, -1, self.frames, -1, -1)
+            logits.flatten(4 if self.spatial else 3)
+            .softmax(-1)
+            .view(logits.shape)
+            .expand(-1, -1, -1, self.frames, -1, -1)
         )
         coefficients = self.coefficients(bottleneck, skips)[..., : frames.shape[3], : frames.shape[4]]
         return basis, coefficients.permute(0, 2, 3, 1).softmax(3, torch.float32).permute(0, 3, 1, 2)
@@ -101,10 +103,9 @@ class BasisPrediction(FrameFilter):
         # Training crops are hardly larger than one block of the transform, and bfloat16 convolves them faster.
         respond = direct_responses if self.training else fourier_responses
         bursts, kernels = frames.transpose(1, 2).flatten(0, 1), basis.flatten(0, 1)
-        spatial = self.kind in ("common", "per_frame")
         shares = []
-        for part in [slice(t, t + 1) for t in range(self.frames)] if apart or spatial else [slice(None)]:
-            mix = coefficients.unflatten(1, (self.frames, -1))[:, part.start] if spatial else coefficients
+        for part in [slice(t, t + 1) for t in range(self.frames)] if apart or self.spatial else [slice(None)]:
+            mix = coefficients.unflatten(1, (self.frames, -1))[:, part.start] if self.spatial else coefficients
             responses = respond(bursts[:, part], kernels[:, :, part]).unflatten(0, (len(frames), self.channels))
             shares.append((responses * mix[:, None]).sum(2))
         return torch.stack(shares, 1)

@@ -33,11 +33,11 @@ class SampleIndex:
         self.radius = RADIUS * cloud.scale
         self.margin = int(np.ceil(self.radius)) + 1
         reach = window.grown(self.margin)
-        points = Points(*map(np.concatenate, zip(*(source.points(reach) for source in cloud.sources), strict=True)))
+        points = Points.joined(source.points(reach) for source in cloud.sources)
         self.columns = reach.width + 1
         bucket = (np.floor(points.y).astype(np.int64) + 1) * self.columns + np.floor(points.x).astype(np.int64) + 1
         self.starts, order = _sort(bucket, (reach.height + 1) * self.columns)
-        self.points = Points(*(field[order] for field in points))
+        self.points = points.picked(order)
 
     def around(self, pixels: np.ndarray, count: int) -> Neighbours:
         """Every sample with -radius <= dx, dy < radius of each (P, 2) row and column; if over `count`, the nearest."""
