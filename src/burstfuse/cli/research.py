@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 Photos = Annotated[Path, Argument(metavar="PHOTOS", help="A folder of sharp sRGB photos.")]
 Seed = Annotated[int, Option(min=0)]
+Reuse = Annotated[
+    int, Option(min=1, max=64, metavar="N", help="Train on each burst N times, in batches N times as large. For GPUs.")
+]
 Crops = Annotated[int, Option(min=1, metavar="N", help="Test bursts for each figure.")]
 
 
@@ -42,6 +45,7 @@ def train(
     preset: Annotated[Preset, Option(help="The published size, or one that two cores can train.")] = Preset.SMALL,
     seed: Seed = 0,
     resume: Annotated[bool, Option("--resume", help="Go on from the checkpoint beside the output.")] = False,
+    reuse: Reuse = 1,
     device: p.DeviceChoice = p.Device.AUTO,
     threads: p.Threads = None,
     force: p.Force = False,
@@ -58,7 +62,7 @@ def train(
     from burstfuse.training.photos import load_photos
 
     chosen = pick_device(device)
-    run = trainer.Run(output, minutes, seed, resume, _share_cores(threads, chosen), chosen)
+    run = trainer.Run(output, minutes, seed, resume, _share_cores(threads, chosen), chosen, reuse)
     check_output(output, [], force=force, formats=(".safetensors",))
     if run.checkpoint.exists() and not (resume or force):
         raise BurstError(
@@ -114,6 +118,7 @@ def reproduce(
     ),
     crops: Crops = 96,
     seed: Seed = 0,
+    reuse: Reuse = 1,
     device: p.DeviceChoice = p.Device.AUTO,
     threads: p.Threads = None,
 ) -> None:
@@ -126,7 +131,8 @@ def reproduce(
     from burstfuse.training.photos import load_photos
 
     chosen, photos = pick_device(device), (load_photos(train), load_photos(test))
-    bench = Bench(*photos, minutes, folder, chosen, Workers(threads), crops, seed, _share_cores(threads, chosen), say)
+    simulators = _share_cores(threads, chosen)
+    bench = Bench(*photos, minutes, folder, chosen, Workers(threads), crops, seed, simulators, reuse, say)
     say_table(list(resolve_name(f"burstfuse.reproduce.{table[:3]}:table_{table[3:]}")(bench)))
     say(f"In brackets, the paper's: other photos, larger networks. Our trained rows had {minutes:g} minutes each.")
 

@@ -1,7 +1,7 @@
 """What every model offers to the merge, the trainer and the evaluator."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from threading import Lock
@@ -34,8 +34,12 @@ class Batch(NamedTuple):
     truth: Tensor  # (B, 3, H, W) linear camera RGB
     camera_to_display: Tensor  # (B, 3, 3): to the linear RGB in which the protocol scores
 
-    def to(self, device: torch.device) -> "Batch":
-        return Batch([x.to(device) for x in self.inputs], self.truth.to(device), self.camera_to_display.to(device))
+    @property
+    def tensors(self) -> list[Tensor]:
+        return [*self.inputs, self.truth, self.camera_to_display]
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        return Batch([change(x) for x in self.inputs], change(self.truth), change(self.camera_to_display))
 
 
 class Model(nn.Module):

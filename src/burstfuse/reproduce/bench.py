@@ -28,6 +28,7 @@ class Bench:
     crops: int
     seed: int = 0
     simulators: int = 0  # worker processes
+    reuse: int = 1
     announce: Callable[[str], None] = lambda line: None
 
     def trained(self, preset: Preset) -> Model:
@@ -35,10 +36,11 @@ class Bench:
         model = preset.build()
         photos = [photo[::64, ::64].tobytes() for photo in self.train_photos]
         identity = repr((model.config, model.recipe, self.minutes, self.seed, self.device.type, photos))
+        identity += f" reused {self.reuse} times" * (self.reuse > 1)
         path = self.folder / f"{model.architecture}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}.safetensors"
         if not path.exists():
             self.announce(f"Training {path} for {self.minutes:g} minutes")
-            run = Run(path, self.minutes, self.seed, resume=True, workers=self.simulators, device=self.device)
+            run = Run(path, self.minutes, self.seed, resume=True, workers=self.simulators, device=self.device, reuse=self.reuse)
             train(Stored(model, []), self.train_photos, run)
         return load_weights(path).model.to(self.device).eval()
 

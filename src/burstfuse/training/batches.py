@@ -1,6 +1,7 @@
 """Simulated examples, stacked into batches by worker processes."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -11,6 +12,8 @@ from torch.utils.data import DataLoader, Dataset
 from burstfuse.models.base import Batch, Model
 from burstfuse.training.camera import Example
 from burstfuse.training.protocols import PROTOCOLS
+
+KEPT = 256  # batches that wait to be used again
 
 
 def collate(model: Model, examples: list[Example]) -> Batch:
@@ -39,11 +42,27 @@ class _Steps(Dataset[Batch]):
         return collate(self.model, [simulate(self.photos, self.recipe.crop, rng) for _ in range(self.recipe.batch)])
 
 
-def batches(model: Model, photos: list[np.ndarray], seed: Sequence[int], first: int, workers: int) -> Iterator[Batch]:
+def batches(
+    model: Model, photos: list[np.ndarray], seed: Sequence[int], first: int, workers: int, device: torch.device
+) -> Iterator[Batch]:
     """Endless batches from step `first` on. With no workers they are made in this process."""
     threads = cv2.getNumThreads()
     cv2.setNumThreads(0)  # OpenCV's thread pool does not survive a fork
     try:
-        yield from DataLoader(_Steps(model, photos, seed), None, sampler=range(first, 2**31), num_workers=workers)
+        steps, pinned = _Steps(model, photos, seed), device.type == "cuda"
+        for batch in DataLoader(steps, None, sampler=range(first, 2**31), num_workers=workers, pin_memory=pinned):
+            yield batch.map(lambda x: x.to(device, non_blocking=pinned))
     finally:
         cv2.setNumThreads(threads)
+
+
+def reused(stream: Iterator[Batch], times: int) -> Iterator[Batch]:
+    """Batches `times` as large, drawn from the latest of `stream`: a GPU learns faster than cores can simulate."""
+    pool = None
+    for number, fresh in enumerate(stream):
+        size = len(fresh.truth)
+        pool = pool or fresh.map(lambda x: x.new_empty(KEPT * len(x), *x.shape[1:]))
+        for kept, new in zip(pool.tensors, fresh.tensors, strict=True):
+            kept.narrow(0, number % KEPT * size, size).copy_(new)
+        chosen = torch.randint(min(number + 1, KEPT) * size, (times * size,), device=fresh.truth.device)
+        yield pool.map(partial(torch.index_select, dim=0, index=chosen))

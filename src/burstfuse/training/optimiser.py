@@ -19,7 +19,7 @@ class Muon(torch.optim.Optimizer):
     PyTorch's own takes only two-dimensional parameters, which rules out convolutions.
     """
 
-    def __init__(self, parameters: Iterable[nn.Parameter], lr: float) -> None:
+    def __init__(self, parameters: Iterable[nn.Parameter], lr: Tensor) -> None:
         super().__init__(parameters, {"lr": lr, "momentum": 0.95, "weight_decay": 0.05})
 
     @torch.no_grad()
@@ -29,16 +29,16 @@ class Muon(torch.optim.Optimizer):
         for parameter in group["params"]:
             alike[parameter.shape].append(parameter)
         for parameters in alike.values():
-            updates = []
             for parameter in parameters:
-                state = self.state[parameter]
-                if not state:
-                    state["momentum"] = torch.zeros_like(parameter)
-                state["momentum"].lerp_(parameter.grad, 1 - group["momentum"])
-                updates.append(parameter.grad.lerp(state["momentum"], group["momentum"]).flatten(1))
-            for parameter, update in zip(parameters, _orthogonalised(torch.stack(updates)), strict=True):
-                size = group["lr"] * max(1, update.shape[0] / update.shape[1]) ** 0.5
-                parameter.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update.view(parameter.shape), alpha=size)
+                if not self.state[parameter]:
+                    self.state[parameter]["momentum"] = torch.zeros_like(parameter)
+            momenta, gradients = [self.state[p]["momentum"] for p in parameters], [p.grad for p in parameters]
+            torch._foreach_lerp_(momenta, gradients, 1 - group["momentum"])
+            ahead = torch.stack(torch._foreach_lerp(gradients, momenta, group["momentum"]))
+            updates = _orthogonalised(ahead.flatten(2))
+            updates = updates.float() * (group["lr"] * max(1, updates.shape[1] / updates.shape[2]) ** 0.5)
+            torch._foreach_mul_(parameters, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_sub_(parameters, updates.view(ahead.shape).unbind())
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:
@@ -54,13 +54,19 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
 
 
 def make_optimisers(model: Model, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    """Their learning rates are tensors, so that a recorded step follows the schedule."""
     parameters = [p for p in model.parameters() if p.requires_grad]
+    device = parameters[0].device
+
+    def adam(group: list[nn.Parameter], decay: float) -> torch.optim.Optimizer:
+        rate = torch.tensor(recipe.learning_rate, device=device if device.type == "cuda" else "cpu")
+        return torch.optim.Adam(group, rate, (0.9, decay), fused=True, capturable=rate.is_cuda)
+
     if recipe.optimiser == "adam":
-        return [torch.optim.Adam(parameters, recipe.learning_rate)]
+        return [adam(parameters, 0.999)]
     inner = [p for p in parameters if p.ndim > 1 and min(len(p), p[0].numel()) >= NARROWEST]
     rest = [p for p in parameters if not any(p is q for q in inner)]
-    adam = torch.optim.AdamW(rest, recipe.learning_rate / 3, betas=(0.9, 0.99), weight_decay=0, fused=True)
-    return [Muon(inner, recipe.learning_rate), adam]
+    return [Muon(inner, torch.tensor(recipe.learning_rate, device=device)), adam(rest, 0.99)]
 
 
 def set_learning_rate(optimisers: list[torch.optim.Optimizer], recipe: Recipe, progress: float, age: int) -> None:
@@ -70,5 +76,5 @@ def set_learning_rate(optimisers: list[torch.optim.Optimizer], recipe: Recipe, p
     else:
         # Four times the rate wins a one-minute run by 0.7 dB, but held for long it shuts whole layers down.
         factor = min(0.05 + progress / WARM_UP, 1 - progress) * (1 + 3 * YOUTH / (YOUTH + age))
-    for optimiser in optimisers:
-        optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * factor
+    for optimiser, share in zip(optimisers, (1, 1 / 3), strict=False):  # beside Muon, Adam takes smaller steps
+        optimiser.param_groups[0]["lr"].fill_(recipe.learning_rate * factor * share)

@@ -14,12 +14,13 @@ from torch import Tensor, distributed, nn
 from burstfuse.colour import srgb_encode
 from burstfuse.errors import BurstError
 from burstfuse.metrics import psnr
-from burstfuse.models.base import Batch, Model, mixed_precision
+from burstfuse.models.base import Batch, Model
 from burstfuse.models.weights import Stored, load_weights, save_weights
-from burstfuse.training.batches import batches
+from burstfuse.training.batches import batches, reused
 from burstfuse.training.camera import Example
 from burstfuse.training.optimiser import make_optimisers, set_learning_rate
 from burstfuse.training.protocols import PROTOCOLS
+from burstfuse.training.steps import RecordedSteps, Steps
 
 VALIDATIONS = 20  # points on the curve; each also writes a checkpoint
 LONGEST_GAP_S = 300  # between checkpoints
@@ -34,6 +35,7 @@ class Run:
     resume: bool = False
     workers: int = 0  # processes that simulate bursts
     device: torch.device = torch.device("cpu")  # noqa: RUF009
+    reuse: int = 1  # how often each burst is trained on, on average; batches grow by the same factor
 
     @property
     def checkpoint(self) -> Path:
@@ -71,20 +73,24 @@ def train(
         if distributed.is_initialized():
             objective = nn.parallel.DistributedDataParallel(objective)
             record["processes"] = distributed.get_world_size()
+        recorded = device.type == "cuda" and not distributed.is_initialized()
+        steps = (RecordedSteps if recorded else Steps)(objective, optimisers)
         budget_s = 60 * run.minutes
         gap_s = min(budget_s / VALIDATIONS, LONGEST_GAP_S)
         losses = []
-        stream = batches(model, photos, (record["seed"], rank), record["steps"], run.workers)
+        stream = batches(model, photos, (record["seed"], rank), record["steps"], run.workers, device)
+        if run.reuse > 1:
+            stream = reused(stream, run.reuse)
         while record["seconds"] < budget_s:
             wall, busy = time.perf_counter(), time.process_time()
             progress = record["seconds"] / budget_s
-            batch = next(stream).to(device)
             torch.manual_seed(hash((record["seed"], rank, record["steps"])))
             set_learning_rate(optimisers, recipe, progress, sum(run["steps"] for run in stored.training))
-            losses.append(_step(objective, optimisers, batch, progress))
+            losses.append(steps.take(next(stream), progress))
             # A machine that slept is not charged for it.
-            spent = torch.tensor(min(time.perf_counter() - wall, time.process_time() - busy + 1), device=device)
+            spent = torch.tensor(min(time.perf_counter() - wall, time.process_time() - busy + 1))
             if distributed.is_initialized():
+                spent = spent.to(device)
                 distributed.broadcast(spent, 0)
             before = record["seconds"]
             record["seconds"] += spent.item()
@@ -93,7 +99,7 @@ def train(
                 point = {
                     "step": record["steps"],
                     "minutes": round(record["seconds"] / 60, 2),
-                    "loss": round(float(np.mean(losses)), 5),
+                    "loss": round(torch.stack(losses).nanmean().item(), 5),
                     "psnr": round(_validate(model, validation, device), 3),
                 }
                 losses.clear()
@@ -105,17 +111,6 @@ def train(
             save_weights(run.output, finished)
             run.checkpoint.unlink(missing_ok=True)
     return finished
-
-
-def _step(objective: nn.Module, optimisers: list[torch.optim.Optimizer], batch: Batch, progress: float) -> float:
-    objective.zero_grad()
-    with mixed_precision(batch.truth.device):
-        loss = objective(batch, progress)
-    loss.backward()
-    if nn.utils.clip_grad_norm_(objective.parameters(), 1.0, foreach=True).isfinite():
-        for optimiser in optimisers:
-            optimiser.step()
-    return loss.item()
 
 
 def _validate(model: Model, examples: list[Example], device: torch.device) -> float:
@@ -131,7 +126,7 @@ def _validate(model: Model, examples: list[Example], device: torch.device) -> fl
 
 def _begun(start: Stored, photos: list[np.ndarray], run: Run) -> Stored:
     record = {"recipe": asdict(start.model.recipe), "photos": len(photos), "seed": run.seed, "device": run.device.type}
-    record |= {"threads": torch.get_num_threads(), "workers": run.workers, "processes": 1}
+    record |= {"threads": torch.get_num_threads(), "workers": run.workers, "reuse": run.reuse, "processes": 1}
     record |= {"steps": 0, "seconds": 0.0, "curve": []}
     return Stored(start.model.train(), [*start.training, record])
 

@@ -19,6 +19,9 @@ def mirrored(frames: Tensor, side: int) -> Tensor:
 def direct_responses(frames: Tensor, basis: Tensor) -> Tensor:
     """The inner sum of Eq. 4: (N, B, H, W), the burst filtered by each basis kernel."""
     padded = mirrored(frames, basis.shape[-1])
+    if frames.is_cuda:  # there, one large product beats many small convolutions
+        patches = padded.unfold(2, frames.shape[2], 1).unfold(3, frames.shape[3], 1).flatten(4).flatten(1, 3)
+        return (basis.flatten(2) @ patches).unflatten(2, frames.shape[2:])
     return torch.cat([functional.conv2d(burst[None], kernels) for burst, kernels in zip(padded, basis, strict=True)])
 
 

@@ -16,7 +16,7 @@ from burstfuse.models.losses import log_mse
 from burstfuse.models.stack import frames_of, slots
 from burstfuse.samples import Cloud, Window
 
-SAMPLES_AT_ONCE = 80_000  # pixels times neighbours: few enough for the cache
+SAMPLES_AT_ONCE = 81_920  # pixels times neighbours: few enough for the cache
 SUBSETS = (0.3, 0.6, 1.0)  # the shares of the neighbours that subset sampling grows through
 
 
@@ -116,8 +116,11 @@ class ContinuousKernels(Model):
     def forward(self, frames: Tensor, noise: Tensor, chosen: Tensor, *neighbours: Tensor) -> Tensor:
         """(B, 3, P, 1): the chosen pixels."""
         code = self.encode(frames, noise).take_along_dim(chosen[..., None], 1)
-        pixels = [self.filter(code[n], noise[n, None], [field[n] for field in neighbours]) for n in range(len(code))]
-        return torch.stack(pixels).mT[..., None]
+        fields = code, noise[:, None].expand(-1, chosen.shape[1], -1, -1), *neighbours
+        at_once = _pixels_at_once(neighbours[1].shape[2], code.device)
+        parts = zip(*(field.flatten(0, 1).split(at_once) for field in fields), strict=True)
+        pixels = torch.cat([self.filter(codes, noises, rest) for codes, noises, *rest in parts])
+        return pixels.unflatten(0, chosen.shape).mT[..., None]
 
     def loss(self, batch: Batch, progress: float) -> Tensor:
         """Section 3.5, on the chosen pixels."""
@@ -135,7 +138,7 @@ class ContinuousKernels(Model):
         numbers = np.arange(window.height * window.width).reshape(window.height, window.width)
         order = numbers[(wanted or window).within(window)].ravel()  # the halo is only for the encoder
         rgb = np.zeros((window.height * window.width, 3), np.float32)
-        at_once = max(SAMPLES_AT_ONCE * (1 if device.type == "cpu" else 32) // count, 1)
+        at_once = _pixels_at_once(count, device)
         with inference(device):
             frames, noise = (torch.from_numpy(array)[None].to(device) for array in arrays)
             code = self.encode(frames, noise)[0]
@@ -144,6 +147,10 @@ class ContinuousKernels(Model):
                 neighbours = [torch.from_numpy(field).to(device) for field in found]
                 rgb[chosen] = self.filter(code[chosen], noise, neighbours, self.subset_tolerance).cpu().numpy()
         return rgb.reshape(window.height, window.width, 3)
+
+
+def _pixels_at_once(neighbours: int, device: torch.device) -> int:
+    return max(SAMPLES_AT_ONCE * (1 if device.type == "cpu" else 50) // neighbours, 1)
 
 
 def _room(cloud: Cloud) -> int:
