@@ -59,12 +59,21 @@ class Model(nn.Module):
     def check(self, cloud: Cloud) -> None:
         """Raise a BurstError if this model cannot take `cloud`."""
 
+    @contextmanager
+    def calibrating(self) -> Iterator[None]:
+        """From the bursts rendered within, which should be typical, measure what `accelerated` needs to know."""
+        yield
+
+    def accelerated(self, device: torch.device) -> "Model":
+        """This model, or a faster copy for `device` that renders nearly the same and cannot be trained."""
+        return self
+
     def inputs(self, cloud: Cloud, window: Window) -> tuple[np.ndarray, ...]:
         """The arguments of `forward`, without their batch axis. `render` expects (B, 3, H, W) of it."""
         raise NotImplementedError
 
     def loss(self, batch: Batch, progress: float) -> Tensor:
-        """`progress` runs from 0 to 1 over the training run."""
+        """`progress` runs from 0 to 1 over a model's first run, and stays at 1 in later ones."""
         raise NotImplementedError
 
     def render(self, cloud: Cloud, window: Window, device: torch.device, wanted: Window | None = None) -> np.ndarray:

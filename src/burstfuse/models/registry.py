@@ -54,17 +54,20 @@ def pick_device(name: str) -> "torch.device":
     return torch.device(name)
 
 
-def load_model(model: str | os.PathLike[str], device: str = "auto") -> "tuple[Model, torch.device]":
+def load_model(
+    model: str | os.PathLike[str], device: str = "auto", *, accelerated: bool = True
+) -> "tuple[Model, torch.device]":
     """Ready to run. A file is loaded once, for as long as it does not change."""
     if str(model) in UNTRAINED:
         return resolve_name(ARCHITECTURES[str(model)])().eval(), pick_device("cpu")
     path = weights_file(model).resolve()
-    return _load(path, path.stat().st_mtime_ns, device)
+    return _load(path, path.stat().st_mtime_ns, device, accelerated)
 
 
 @lru_cache(maxsize=4)
-def _load(path: Path, changed: int, device: str) -> "tuple[Model, torch.device]":
+def _load(path: Path, changed: int, device: str, accelerated: bool) -> "tuple[Model, torch.device]":
     from burstfuse.models.weights import load_weights
 
     chosen = pick_device(device)
-    return load_weights(path).model.to(chosen).eval().requires_grad_(False), chosen
+    model = load_weights(path).model.to(chosen).eval().requires_grad_(False)
+    return model.accelerated(chosen) if accelerated else model, chosen

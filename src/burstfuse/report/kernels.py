@@ -45,7 +45,7 @@ def explain_pixel(headers: Sequence[Header], layout: Layout | None, options: Opt
     pipeline.check(headers, options)
     header = headers[options.reference or 0]
     pixel = sensor_window(header.name, (x, y, 1, 1), header.size, header.orientation)
-    model, device = load_model(options.model, options.device)
+    model, device = load_model(options.model, options.device, accelerated=False)  # rounding hides small changes
     if not isinstance(model, Fast | ContinuousKernels | BasisPrediction):
         raise BurstError(f"{options.model}: its kernels cannot be drawn. Use fast, ckn or bpn.")
     scene = assemble(read_burst(headers, layout, Workers()), options, Workers())

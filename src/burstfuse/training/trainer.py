@@ -86,7 +86,7 @@ def train(
             progress = record["seconds"] / budget_s
             torch.manual_seed(hash((record["seed"], rank, record["steps"])))
             set_learning_rate(optimisers, recipe, progress, sum(run["steps"] for run in stored.training))
-            losses.append(steps.take(next(stream), progress))
+            losses.append(steps.take(next(stream), progress if len(stored.training) == 1 else 1))
             # A machine that slept is not charged for it.
             spent = torch.tensor(min(time.perf_counter() - wall, time.process_time() - busy + 1))
             if distributed.is_initialized():
@@ -117,9 +117,10 @@ def _validate(model: Model, examples: list[Example], device: torch.device) -> fl
     """Mean PSNR as displayed, on bursts simulated from photos that training never sees."""
     scores = []
     model.eval()
-    for example in examples:
-        rgb = model.render(example.cloud, example.cloud.window, device)
-        scores.append(min(psnr(*(srgb_encode(x @ example.camera_to_display.T) for x in (rgb, example.truth))), 60))
+    with model.calibrating():
+        for example in examples:
+            rgb = model.render(example.cloud, example.cloud.window, device)
+            scores.append(min(psnr(*(srgb_encode(x @ example.camera_to_display.T) for x in (rgb, example.truth))), 60))
     model.train()
     return float(np.mean(scores))
 
@@ -133,7 +134,8 @@ def _begun(start: Stored, photos: list[np.ndarray], run: Run) -> Stored:
 
 def _resumed(start: Stored, run: Run) -> Stored:
     stored = load_weights(run.checkpoint)
-    if (stored.model.architecture, stored.model.config) != (start.model.architecture, start.model.config):
+    kinds = [(model.architecture, model.config | {"peaks": None}) for model in (stored.model, start.model)]
+    if kinds[0] != kinds[1]:
         raise BurstError(f"{run.checkpoint}: the checkpoint of another model. Choose another output name.")
     return stored
 

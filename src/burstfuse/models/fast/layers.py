@@ -1,0 +1,40 @@
+"""The layers of the fast model's U-Net. `integers` has an 8-bit twin of each."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Block(nn.Module):
+    def __init__(self, width: int, leak: float) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(width, width, 3, padding=1)
+        self.rectify = nn.LeakyReLU(leak, inplace=True) if leak else nn.ReLU(inplace=True)
+        self.second = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        self.second.weight.data *= 0.3
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.second(self.rectify(self.first(x))).add_(x)
+
+
+class Down(nn.Conv2d):
+    def __init__(self, fine: int, coarse: int) -> None:
+        super().__init__(fine, coarse, 2, stride=2)
+
+
+class Up(nn.ConvTranspose2d):
+    def __init__(self, coarse: int, fine: int) -> None:
+        super().__init__(coarse, fine, 2, stride=2)
+
+    def forward(self, x: Tensor, skip: Tensor) -> Tensor:  # type: ignore[override]
+        return functional.conv_transpose2d(x, self.weight, self.bias, 2).add_(skip)
+
+
+class Entry(nn.Identity):
+    """Marks where the U-Net begins."""
+
+
+class Exit(nn.Conv2d):
+    """Reads the U-Net's result."""
+
+    def __init__(self, width: int, outputs: int) -> None:
+        super().__init__(width, outputs, 1)
