@@ -188,13 +188,15 @@ def test_bad_weights_give_one_clear_line(folder, tmp_path, cli, fault):
 def test_a_window_holds_exactly_the_samples_that_land_in_it(seed):
     rng = np.random.default_rng(seed)
     to_output = np.eye(2, 3) * rng.uniform(1, 3) + rng.normal(0, (0.1, 0.1, 9), (3, 2, 3))
-    frame = as_samples(rng.random((70, 90, 1)), cfa.XTRANS, to_output)
+    values, dead = rng.permutation(70 * 90).reshape(70, 90, 1).astype(float), rng.random((70, 90)) < 0.01
+    frame = as_samples(values, cfa.XTRANS, to_output, defects=dead)
     window, colours = Window(*rng.integers(0, 60, 2).tolist(), 40, 50), cfa.tiled(cfa.XTRANS, (70, 90)).ravel()
     sites = np.vstack([np.indices((70, 90))[::-1].reshape(2, -1), np.ones(70 * 90)])
     x, y = np.einsum("nij,jn->in", to_output[colours], sites) - [[window.left], [window.top]]
-    inside = (x > -1) & (x < 50) & (y > -1) & (y < 40)
+    inside = (x > -1) & (x < 50) & (y > -1) & (y < 40) & ~dead.ravel()
 
     points = frame.points(window)
 
-    assert np.array_equal(points.colour, colours[inside])
-    assert np.stack([points.x, points.y]) == pytest.approx(np.stack([x, y])[:, inside], abs=1e-3)
+    found, wanted = np.argsort(points.value), np.argsort(values.ravel()[inside])
+    assert np.array_equal(points.colour[found], colours[inside][wanted])
+    assert np.stack([points.x, points.y])[:, found] == pytest.approx(np.stack([x, y])[:, inside][:, wanted], abs=1e-3)

@@ -12,11 +12,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from burstfuse.jit import jit
+from burstfuse.gather import BLOCK, MESH_PITCH, cells_touching, gather
 from burstfuse.noise import NoiseModel
 
-MESH_PITCH = 16  # sensor pixels between the nodes that carry a frame's geometry
-BLOCK = 4  # side of the square of sensor pixels that shares one weight per colour
 NO_LIMIT = 65536
 NO_DEFECTS = np.zeros((0, 0), np.bool_)
 
@@ -96,9 +94,9 @@ class FrameSamples:
         levels = np.float32(self.black), np.float32(self.gain)
         highest, lowest = self._row_extents
         first, last = np.searchsorted(lowest, window.top - 1), np.searchsorted(highest, window.top + window.height)
-        spans = _cells_touching(self.mesh, max(int(first) - 1, 0), int(last) + 1, *window)
+        spans = cells_touching(self.mesh, max(int(first) - 1, 0), int(last) + 1, *window)
         arrays = self.counts, self.colours, self.mesh, spans, self.weights, self.defects
-        return Points(*_gather(*arrays, *levels, self.limit, *window))
+        return Points(*gather(*arrays, *levels, self.limit, *window))
 
     @cached_property
     def _row_extents(self) -> tuple[np.ndarray, np.ndarray]:
@@ -129,84 +127,3 @@ def mesh_nodes(size: tuple[int, int]) -> np.ndarray:
 
 def block_shape(size: tuple[int, int]) -> tuple[int, int]:
     return -(-size[0] // BLOCK), -(-size[1] // BLOCK)
-
-
-@jit
-def _cells_touching(
-    mesh: np.ndarray, first: int, last: int, top: int, left: int, height: int, width: int
-) -> np.ndarray:
-    """(rows, 2): for each row of mesh cells, the range of those that reach into the window, in any colour.
-
-    Only the rows of nodes from `first` up to `last` are looked at.
-    """
-    rows, columns, last = mesh.shape[1] - 1, mesh.shape[2] - 1, min(last, mesh.shape[1])
-    sides = np.empty((rows + 1, columns + 1), np.uint8)  # a bit for each side that a node lies beyond
-    sides[first:last] = 15
-    for c in range(3):
-        for i in range(first, last):
-            for j in range(columns + 1):
-                x, y = mesh[c, i, j, 0] - np.float32(left), mesh[c, i, j, 1] - np.float32(top)
-                sides[i, j] &= (x <= -1) + 2 * (x >= width) + 4 * (y <= -1) + 8 * (y >= height)
-    spans = np.zeros((rows, 2), np.int64)
-    for i in range(first, last - 1):
-        for j in range(columns):
-            if sides[i, j] & sides[i, j + 1] & sides[i + 1, j] & sides[i + 1, j + 1] == 0:
-                spans[i, 0], spans[i, 1] = spans[i, 0] if spans[i, 1] else j, j + 1
-    return spans
-
-
-@jit
-def _gather(
-    counts: np.ndarray,
-    colours: np.ndarray,
-    mesh: np.ndarray,
-    spans: np.ndarray,
-    weights: np.ndarray,
-    defects: np.ndarray,
-    black: np.float32,
-    gain: np.float32,
-    limit: int,
-    top: int,
-    left: int,
-    height: int,
-    width: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    rows, columns, planes = counts.shape
-    period, last_weight = len(colours), np.uint8(weights.shape[2] - 1)
-    room = (spans[:, 1] - spans[:, 0]).sum() * MESH_PITCH * MESH_PITCH * planes + 1
-    xs, ys = np.empty(room, np.float32), np.empty(room, np.float32)
-    values, masses = np.empty(room, np.float32), np.empty(room, np.float32)
-    hues = np.empty(room, np.uint8)
-    step, right, bottom = np.float32(1 / MESH_PITCH), np.float32(width), np.float32(height)
-    origin = (np.float32(left), np.float32(top))
-    line = np.empty((3, 2, 2), np.float32)  # per colour and axis: where a row of the cell starts, and its slope
-    n = np.uint64(0)  # indices are unsigned, which spares numba its check for negative ones
-    for row in range(rows):  # in reading order, in which the lattice that they go to is fetched fastest
-        i = row // MESH_PITCH
-        for j in range(spans[i, 0], spans[i, 1]):
-            first = j * MESH_PITCH
-            down = np.float32(row - i * MESH_PITCH) * step
-            for c in range(3):
-                for axis in range(2):
-                    a, b = mesh[c, i, j, axis], mesh[c, i, j + 1, axis]
-                    start = a - origin[axis] + down * (mesh[c, i + 1, j, axis] - a)
-                    end = b - origin[axis] + down * (mesh[c, i + 1, j + 1, axis] - b)
-                    line[c, axis, 0], line[c, axis, 1] = start, (end - start) * step
-            r, block_row, pattern_row = np.uint64(row), np.uint64(row // BLOCK), np.uint64(row % period)
-            for plane in range(planes):
-                phase = first % period
-                for k in range(min(MESH_PITCH, columns - first)):
-                    column = np.uint64(first + k)
-                    hue = colours[pattern_row, np.uint64(phase), plane]
-                    phase = phase + 1 if phase + 1 < period else 0
-                    x = line[hue, 0, 0] + np.float32(k) * line[hue, 0, 1]
-                    y = line[hue, 1, 0] + np.float32(k) * line[hue, 1, 1]
-                    weight = weights[block_row, column // np.uint64(BLOCK), min(hue, last_weight)]
-                    xs[n], ys[n], masses[n], hues[n] = x, y, weight, hue
-                    count = counts[r, column, plane]
-                    values[n] = (np.float32(count) - black) * gain
-                    keep = (weight > 0) & (count < limit) & (x > -1) & (x < right) & (y > -1) & (y < bottom)
-                    if len(defects) and defects[r, column]:
-                        keep = False
-                    n += np.uint64(keep)
-    return xs[:n], ys[:n], values[:n], masses[:n], hues[:n]

@@ -19,9 +19,10 @@ ARCHITECTURES = {
     "bpn": "burstfuse.models.bpn.network:BasisPrediction",
     "kpn": "burstfuse.models.baselines.kpn:KernelPrediction",
     "wronski": "burstfuse.models.baselines.wronski:Wronski",
+    "average": "burstfuse.models.baselines.average:AlignedAverage",
     "demo+": "burstfuse.models.baselines.demo_plus:DemoPlus",
 }
-UNTRAINED = ("wronski", "demo+")  # these need no weights of ours
+UNTRAINED = ("wronski", "average", "demo+")  # these need no weights of ours
 SHIPPED = Path(__file__).parent / "trained"
 
 

@@ -40,7 +40,15 @@ class Bench:
         path = self.folder / f"{model.architecture}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}.safetensors"
         if not path.exists():
             self.announce(f"Training {path} for {self.minutes:g} minutes")
-            run = Run(path, self.minutes, self.seed, resume=True, workers=self.simulators, device=self.device, reuse=self.reuse)
+            run = Run(
+                path,
+                self.minutes,
+                self.seed,
+                resume=True,
+                workers=self.simulators,
+                device=self.device,
+                reuse=self.reuse,
+            )
             train(Stored(model, []), self.train_photos, run)
         return load_weights(path).model.to(self.device).eval()
 

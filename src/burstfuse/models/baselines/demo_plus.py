@@ -8,9 +8,9 @@ import torch
 from torch import nn
 
 from burstfuse.errors import BurstError
-from burstfuse.models.base import Model
-from burstfuse.models.stack import check_bayer, views
-from burstfuse.samples import Cloud, Window
+from burstfuse.models.baselines.average import AlignedAverage
+from burstfuse.models.stack import Demosaicker, check_bayer
+from burstfuse.samples import Cloud
 
 LIFT = 0.02  # keeps noise below black alive under the square root
 PAD = 8
@@ -39,16 +39,11 @@ def learned_demosaick(mosaic: np.ndarray, colours: np.ndarray) -> np.ndarray:
     return (rgb[pads[0][0] : -pads[0][1], pads[1][0] : -pads[1][1]] ** 2 - np.float32(LIFT)) * balance
 
 
-class DemoPlus(Model):
+class DemoPlus(AlignedAverage):
     architecture = "demo+"
-    halo = 16
 
-    def __init__(self) -> None:
-        super().__init__({})
+    def demosaicker(self) -> Demosaicker:
+        return learned_demosaick
 
     def check(self, cloud: Cloud) -> None:
         check_bayer(cloud, "Demo+")
-
-    def render(self, cloud: Cloud, window: Window, device: torch.device, wanted: Window | None = None) -> np.ndarray:
-        pictures, weights = views(cloud, window, exact=True, demosaick=learned_demosaick)
-        return np.average(pictures, 0, weights + np.float32(1e-6))

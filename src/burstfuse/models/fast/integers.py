@@ -75,9 +75,8 @@ class _Convolution:
 
     def added_to(self, total: Rounded, x: Rounded, step: float) -> Rounded:
         """Overwrites `total`."""
-        output, addition = (step, ZERO, None), (total.step, total.zero, "sum", 1.0, "none", [], "")
-        arguments = *x, *self.weights, total.data, *self.rest, *output, *addition
-        return Rounded(torch.ops.onednn.qconv2d_pointwise.binary(*arguments), step)
+        arguments = *x, *self.weights, total.data, *self.rest, step, ZERO, None, total.step, total.zero
+        return Rounded(torch.ops.onednn.qconv2d_pointwise.binary(*arguments, "sum", 1.0, "none", [], ""), step)
 
     def _run(self, x: Rounded, step: float, zero: int, dtype: torch.dtype | None) -> Tensor:
         return torch.ops.onednn.qconv_pointwise(*x, *self.weights, *self.rest, step, zero, dtype, "none", [], "")

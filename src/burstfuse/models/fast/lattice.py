@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from burstfuse.jit import jit
+from burstfuse.jit import add_four, jit
 from burstfuse.samples import Cloud, Points, Window
 
 # A cell's channels. The first RESIDUALS are linear in the samples' values: the basis filters act on those.
@@ -19,6 +19,7 @@ NODE_RESIDUAL, PIXEL_RESIDUAL, REFERENCE_RESIDUAL, RESIDUALS = 0, 48, 60, 72
 NODE_WEIGHT, REFERENCE_WEIGHT, CONTEXT, CHANNELS = 72, 120, 132, 148
 NARROW, WIDE = 0.9, 4.5  # sigma, in cells, of the two blurs that give the local mean colour
 TINY = 1e-12
+BAND = 64  # rows of pixels that are splatted at a time, so that their lattice stays in the cache
 
 
 class Lattice(NamedTuple):
@@ -30,19 +31,27 @@ class Lattice(NamedTuple):
 
 def build(cloud: Cloud, window: Window) -> Lattice:
     """`window` has even sides."""
-    nodes = empty_lattice(window, 2)
-    reference = empty_lattice(window, 1)
-    for index, source in enumerate(cloud.sources):
-        points = source.points(window)
-        splat(nodes, points, 2)
-        if index == 0:  # kept apart too, so that the network can tell a ghost or a blur from the scene
-            splat(reference, points, 1)
-    base, scale, density, context = _local_statistics(_cell_sums(nodes), cloud)
+    starts = range(0, window.height, BAND)
+    bands = [_splatted(cloud, window._replace(top=window.top + row, height=BAND).overlap(window)) for row in starts]
+    base, scale, density, context = _local_statistics(np.concatenate([sums for _, _, sums in bands], 1), cloud)
     features = np.empty((*base.shape[:2], CHANNELS), np.int16)
     pixel_base = np.empty((*base.shape[:2], 12), np.float32)
     padded = cv2.copyMakeBorder(base, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
-    _fold(nodes, reference, padded, scale, density, context, features, pixel_base)
+    for row, (nodes, reference, _) in zip(starts, bands, strict=True):
+        cells = [array[row // 2 : (row + BAND) // 2] for array in (scale, density, context, features, pixel_base)]
+        _fold(nodes, reference, padded[row // 2 :], *cells)
     return Lattice(features, pixel_base, scale, context[..., -1:].copy())
+
+
+def _splatted(cloud: Cloud, band: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The lattice of all the samples, that of the reference's alone, and the first one's `_cell_sums`."""
+    nodes, reference = empty_lattice(band, 2), empty_lattice(band, 1)
+    for index, source in enumerate(cloud.sources):
+        points = source.points(band)
+        splat(nodes, points, 2)
+        if index == 0:  # kept apart too, so that the network can tell a ghost or a blur from the scene
+            splat(reference, points, 1)
+    return nodes, reference, _cell_sums(nodes)
 
 
 def empty_lattice(window: Window, per_pixel: int) -> np.ndarray:
@@ -66,21 +75,15 @@ def _splat(
 ) -> None:
     flat = lattice.reshape(-1)
     rows, columns = np.uint64(lattice.shape[1]), np.uint64(lattice.shape[2])
-    one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
+    one, two = np.float32(1), np.uint64(2)
     for n in range(len(xs)):
         x, y = xs[n] * per_pixel + per_pixel, ys[n] * per_pixel + per_pixel
         j, i = np.uint32(x), np.uint32(y)
-        across, lower = x - np.float32(j), (y - np.float32(i)) * weights[n]
-        at = ((colours[n] * rows + i) * columns + j) * two
-        value = values[n]
-        for share in (weights[n] - lower, lower):
-            right = share * across
-            left = share - right
-            flat[at] += left * value
-            flat[at + one] += left
-            flat[at + two] += right * value
-            flat[at + three] += right
-            at += columns * two
+        right, lower = x - np.float32(j), (y - np.float32(i)) * weights[n]
+        at, upper = ((colours[n] * rows + i) * columns + j) * two, weights[n] - lower
+        a, b, c = (one - right) * values[n], one - right, right * values[n]
+        add_four(flat, at, upper, a, b, c, right)
+        add_four(flat, at + columns * two, lower, a, b, c, right)
 
 
 @jit
