@@ -16,7 +16,9 @@ DOUBTED, CLIPPED = 0.88, 0.96
 SHADING_GRID = 384  # points along each side, at most
 
 
-def mend_highlights(rgb: np.ndarray, neutral: np.ndarray, limits: Range, lens: Lens, geometry: Geometry) -> None:
+def mend_highlights(
+    rgb: np.ndarray, neutral: np.ndarray, limits: Range, shading: np.ndarray, geometry: Geometry
+) -> None:
     """In place: a colour that no frame recorded follows the others, so that white stays white."""
     ceiling = limits.ceiling
     saturated: np.ndarray = limits.saturated.astype(np.float32)
@@ -35,7 +37,7 @@ def mend_highlights(rgb: np.ndarray, neutral: np.ndarray, limits: Range, lens: L
     around = cv2.blur(np.ascontiguousarray(rgb[::BLOCK, ::BLOCK, 1]), (5, 5))
     glint = np.where(lone, np.maximum(2 * around, 0.15 * ceiling[..., 1]), np.float32(np.inf))
     # What is to be white after the shading correction, which is tinted on many phones, is not white before it.
-    gains = cv2.resize(_shading(lens, geometry), shape[::-1])
+    gains = cv2.resize(shading, shape[::-1])
     _mend(rgb, neutral.astype(np.float32) / gains, ceiling, near, glint, rim)
 
 
@@ -78,15 +80,14 @@ def _mend(
                     pixel[c] /= over
 
 
-def correct_shading(rgb: np.ndarray, lens: Lens, geometry: Geometry) -> None:
+def correct_shading(rgb: np.ndarray, shading: np.ndarray) -> None:
     """In place. It comes after the merge, where it leaves the noise model true."""
-    if lens.shading:
-        gains = _shading(lens, geometry)
+    if (shading != 1).any():
         for colour in range(3):
-            rgb[..., colour] *= cv2.resize(gains[..., colour], rgb.shape[1::-1])
+            rgb[..., colour] *= cv2.resize(shading[..., colour], rgb.shape[1::-1])
 
 
-def _shading(lens: Lens, geometry: Geometry) -> np.ndarray:
+def shading_gains(lens: Lens, geometry: Geometry) -> np.ndarray:
     """A small (rows, columns, 3) picture of the gains over the output."""
     if not lens.shading:
         return np.ones((1, 1, 3), np.float32)

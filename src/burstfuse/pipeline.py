@@ -77,8 +77,9 @@ def run(source: Burst | Sequence[Header], options: Options, workers: Workers, la
         if (floor := cut_level(brightest.frame)) is not None:  # that frame all but makes the shadows
             undo_cut(rgb, brightest.noise, floor / brightest.light, brightest.frame.levels.step * brightest.gain)
         neutral, note = finish.white_balance(frame, rgb)
-        finish.mend_highlights(rgb, neutral, scene.range, frame.lens, scene.geometry)
-        finish.correct_shading(rgb, frame.lens, scene.geometry)
+        shading = finish.shading_gains(frame.lens, scene.geometry)
+        finish.mend_highlights(rgb, neutral, scene.range, shading, scene.geometry)
+        finish.correct_shading(rgb, shading)
         summary = summarise(burst, scene, options, workers.seconds, [note] if note else [])
     return Result(rgb, neutral, summary, frame, scene.geometry, replace(cloud, sources=cloud.sources[:1]), options)
 

@@ -3,7 +3,8 @@
 A homography here maps (x, y) in the frame to (x, y) in the reference.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -17,37 +18,38 @@ LEAST_MATCHES = 8
 MOST_TILES = 5000  # eight unknowns need no more
 
 
-class Features(NamedTuple):
-    image: np.ndarray  # float32, contrast-normalised
-    points: np.ndarray  # (N, 2)
-    descriptors: np.ndarray | None
+class Thumbnail:
+    """A small picture whose brightness and contrast no longer matter."""
+
+    def __init__(self, grey: np.ndarray) -> None:
+        detail = grey - cv2.GaussianBlur(grey, (0, 0), 12)
+        self.image = np.tanh(detail / (2 * detail.std() + 1e-20))
+
+    @cached_property
+    def features(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """SIFT's (N, 2) points and their descriptors, as in the CKN paper."""
+        keypoints, descriptors = cv2.SIFT.create(400).detectAndCompute((self.image * 127 + 128).astype(np.uint8), None)
+        return np.array([point.pt for point in keypoints], np.float32), descriptors
 
 
-def find_features(grey: np.ndarray) -> Features:
-    """SIFT, as in the CKN paper, on a small picture whose brightness and contrast no longer matter."""
-    detail = grey - cv2.GaussianBlur(grey, (0, 0), 12)
-    image = np.tanh(detail / (2 * detail.std() + 1e-20))
-    keypoints, descriptors = cv2.SIFT.create(400).detectAndCompute((image * 127 + 128).astype(np.uint8), None)
-    return Features(image, np.array([point.pt for point in keypoints], np.float32), descriptors)
-
-
-def rough_guesses(frame: Features, reference: Features) -> list[np.ndarray]:
+def rough_guesses(frame: Thumbnail, reference: Thumbnail) -> Iterator[np.ndarray]:
     """No motion; the best plain shift, which holds in noise that drowns features; and the features' consensus."""
+    yield np.eye(3)
     height, width = frame.image.shape
     y, x = height // 5, width // 5
     match = cv2.matchTemplate(reference.image, frame.image[y : height - y, x : width - x], cv2.TM_CCOEFF_NORMED)
     dy, dx = np.ogrid[-y : y + 1, -x : x + 1]
     _, _, _, best = cv2.minMaxLoc(match - 0.05 * np.hypot(dy, dx) / (x + y))  # on a repeating pattern, the nearest
-    guesses = [np.eye(3), np.array([[1, 0, best[0] - x], [0, 1, best[1] - y], [0, 0, 1]], float)]
-    if frame.descriptors is not None and reference.descriptors is not None and len(reference.points) >= 2:
-        pairs = cv2.BFMatcher().knnMatch(frame.descriptors, reference.descriptors, 2)
+    yield np.array([[1, 0, best[0] - x], [0, 1, best[1] - y], [0, 0, 1]], float)
+    (points, descriptors), (targets, target_descriptors) = frame.features, reference.features
+    if descriptors is not None and target_descriptors is not None and len(targets) >= 2:
+        pairs = cv2.BFMatcher().knnMatch(descriptors, target_descriptors, 2)
         good = [first for first, second in pairs if first.distance < 0.8 * second.distance]
         if len(good) >= LEAST_MATCHES:
-            here, there = frame.points[[m.queryIdx for m in good]], reference.points[[m.trainIdx for m in good]]
+            here, there = points[[m.queryIdx for m in good]], targets[[m.trainIdx for m in good]]
             matrix, inliers = cv2.findHomography(here, there, cv2.RANSAC, 1.5)
             if matrix is not None and inliers.sum() >= LEAST_MATCHES and is_plausible(matrix, (height, width)):
-                guesses.append(matrix)
-    return guesses
+                yield matrix
 
 
 def is_plausible(homography: np.ndarray, shape: tuple[int, ...]) -> bool:

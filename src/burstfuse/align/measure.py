@@ -62,15 +62,10 @@ def measure(
 ) -> Evidence:
     """Compare each tile of `frame` with `reference`, a `spline`, at the tile's (x, y) `displacement`.
 
-    `variance` is the sum of the two pictures' noise variances. `aliasing` is a map, of any size, of the squared
+    `variance` is the sum of the two pictures' noise variances. `aliasing` is each tile's squared
     gradient that may be moire, which moves in its own way and is ignored.
     """
-    shape = displacement.shape[1::-1]
-    moire = (
-        np.zeros(shape[::-1], np.float32)
-        if aliasing is None
-        else cv2.resize(aliasing, shape, interpolation=cv2.INTER_AREA)
-    )
+    moire = np.zeros(displacement.shape[:2], np.float32) if aliasing is None else aliasing
     displacement = np.ascontiguousarray(displacement, np.float32)
     return Evidence(*_measure(frame, reference, displacement, np.float32(variance), moire))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from burstfuse.align import homography as planar
 from burstfuse.align.flow import better_of, residual_flow
-from burstfuse.align.homography import Features
+from burstfuse.align.homography import Thumbnail
 from burstfuse.align.measure import level_variance, measure, spline, tile_centres
 from burstfuse.guides import GREY_PITCH
 from burstfuse.resample import resampled
@@ -16,6 +16,7 @@ from burstfuse.samples import mesh_nodes
 
 ALIASING = 0.015  # the share of fine texture that can come through the pyramid as moire
 SETTLED = 0.04  # pixels of a level: after so small a step, a second would change nothing
+CONVINCING = 0.97  # a likeness that spares the search for features
 THUMBNAIL = 320  # longest side of the level on which features are found
 
 
@@ -39,17 +40,19 @@ def thumbnail_level(levels: list[np.ndarray]) -> int:
     return next((n for n, level in enumerate(levels) if max(level.shape) <= THUMBNAIL), len(levels) - 1)
 
 
-def rough_homography(frame: Features, reference: Features) -> tuple[np.ndarray, float]:
+def rough_homography(frame: Thumbnail, reference: Thumbnail) -> tuple[np.ndarray, float]:
     """On the thumbnails, with its `likeness`. Each guess is polished; a bolder one has to be clearly better."""
     centres, best, highest = tile_centres(frame.image.shape), np.eye(3), -1.0
     target = spline(reference.image)
-    for guess in planar.rough_guesses(frame, reference):
+    for number, guess in enumerate(planar.rough_guesses(frame, reference)):
         for _ in range(3):
             evidence = measure(frame.image, target, planar.displacement(guess, centres), 1e-3)
             guess = planar.refit(guess, centres, evidence)
         score = likeness(frame.image, reference.image, guess)
         if 1 - score < 0.95 * (1 - highest):
             best, highest = guess, score
+        if number and highest > CONVINCING:
+            break
     return best, highest
 
 
@@ -79,9 +82,8 @@ def fine_motion(frame: list[np.ndarray], reference: list[np.ndarray], rough: np.
         if level < top:
             homography = planar.rescaled(homography, 2)
             flow = 2 * resampled(flow, centres.shape, 0.5)
-        look = partial(
-            measure, frame[level], reference[level], variance=level_variance(level), aliasing=ALIASING * texture
-        )
+        aliasing = ALIASING * cv2.resize(texture, centres.shape[1::-1], interpolation=cv2.INTER_AREA)
+        look = partial(measure, frame[level], reference[level], variance=level_variance(level), aliasing=aliasing)
         plane = planar.displacement(homography, centres)
         for attempt in range(2):
             evidence = look(plane + flow)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from burstfuse.align import homography, motion
-from burstfuse.align.homography import Features
+from burstfuse.align.homography import Thumbnail
 from burstfuse.align.measure import level_variance, pyramid, spline
 from burstfuse.align.motion import Motion
 from burstfuse.calibrate.exposure import light_ratio
@@ -43,13 +43,13 @@ class _Prepared:
         self.levels = pyramid(stabilised(guide.grey, *grey_noise))
         self.thumbnail_level = motion.thumbnail_level(self.levels)
 
-    @property
+    @cached_property
     def view(self) -> View:
-        return View(self.guide, self.levels[0])
+        return View.of(self.guide, self.levels[0])
 
     @cached_property
-    def features(self) -> Features:
-        return homography.find_features(self.levels[self.thumbnail_level])
+    def thumbnail(self) -> Thumbnail:
+        return Thumbnail(self.levels[self.thumbnail_level])
 
     @cached_property
     def splines(self) -> list[np.ndarray]:
@@ -79,10 +79,10 @@ class Reference:
     def register(self, exposure: Exposure) -> Registered | None:
         """None for a frame of something else."""
         own, mine = self._pair(exposure)
-        rough, likeness = motion.rough_homography(own.features, mine.features)
+        rough, likeness = motion.rough_homography(own.thumbnail, mine.thumbnail)
         if likeness < LEAST_LIKENESS and not (own.is_blank() and mine.is_blank()):
             return None
-        if likeness < CHANCE / own.features.image.size**0.5:
+        if likeness < CHANCE / own.thumbnail.image.size**0.5:
             rough = np.eye(3)
         for _ in range(2):  # a wrong ratio also clips the two in different places
             ratio = _light_ratio(own, mine, rough)
@@ -93,10 +93,10 @@ class Reference:
                 break
         found = motion.fine_motion(own.levels, mine.splines, rough, own.texture())
         size = exposure.frame.header.size
-        trust = weigh(own.view, mine.view, mesh_nodes(size) + found.displacement(size))
+        alike = abs(np.log(exposure.light)) <= 0.1
+        trust = weigh(own.view, mine.view, mesh_nodes(size) + found.displacement(size), alike)
         agreement = (trust.agreement * 255).astype(np.uint8)
-        weights = trust.weights if abs(np.log(exposure.light)) > 0.1 else trust.weights[..., 1:2].copy()
-        return Registered(exposure, found, weights, agreement, trust.softness, trust.noise_ratio)
+        return Registered(exposure, found, trust.weights, agreement, trust.softness, trust.noise_ratio)
 
     def _pair(self, exposure: Exposure) -> tuple[_Prepared, _Prepared]:
         """The frame and the reference, clipped at the same brightness and stabilised for their joint noise."""

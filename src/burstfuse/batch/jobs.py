@@ -2,15 +2,15 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from burstfuse import pipeline
 from burstfuse.burst import Burst, check_headers, read_burst
-from burstfuse.errors import BurstError
+from burstfuse.errors import BurstError, is_interrupt
 from burstfuse.files import atomic
 from burstfuse.files.bare import Layout
 from burstfuse.files.find import own_description
@@ -67,11 +67,24 @@ class Job:
         pipeline.check(self.headers, self.settings.options)
         return read_burst(self.headers, self.settings.layout, workers)
 
-    def write(self, result: Result) -> Record:
-        for path in self.pending():
-            replace(result, label=self.label).save(
-                path, force=self.settings.force, keep_private=self.settings.keep_private
-            )
+    def merge(self, read: Callable[[], Burst | None], workers: Workers) -> Callable[[], Record]:
+        """Merge what `read` gives. What is returned writes the result and gives the record."""
+        try:
+            if burst := read():
+                return partial(self._write, pipeline.run(burst, self.settings.options, workers))
+            return partial(self.record, "skipped")
+        except Exception as error:  # whatever it is, the other bursts go on
+            if is_interrupt(error):
+                raise KeyboardInterrupt from error
+            return partial(self.failure, error)
+
+    def _write(self, result: Result) -> Record:
+        labelled = replace(result, label=self.label)
+        try:
+            for path in self.pending():
+                labelled.save(path, force=self.settings.force, keep_private=self.settings.keep_private)
+        except Exception as error:
+            return self.failure(error)
         return self.record("merged", summary=result.summary.as_json())
 
     def record(self, status: str, **details: Any) -> Record:
@@ -86,11 +99,7 @@ class Job:
     def run(self) -> Record:
         """All three steps in turn."""
         workers = Workers(self.settings.options.threads)
-        try:
-            burst = self.read(workers)
-            return self.write(pipeline.run(burst, self.settings.options, workers)) if burst else self.record("skipped")
-        except Exception as error:  # whatever it is, the other bursts go on
-            return self.failure(error)
+        return self.merge(partial(self.read, workers), workers)()
 
 
 def _fingerprint(path: Path) -> bytes:

@@ -1,14 +1,12 @@
 """Running a batch's jobs, on this machine or on a Dask cluster. Both yield one record a job, as each ends."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from burstfuse import pipeline
 from burstfuse.batch.jobs import Job, Record
 from burstfuse.burst import Burst
-from burstfuse.errors import BurstError, is_interrupt
+from burstfuse.errors import BurstError
 from burstfuse.parallel import Progress, Workers
-from burstfuse.result import Result
 
 
 def run_here(jobs: Sequence[Job], progress: Progress | None = None) -> Iterator[Record]:
@@ -25,32 +23,10 @@ def run_here(jobs: Sequence[Job], progress: Progress | None = None) -> Iterator[
             workers, reading = upcoming.pop()
             upcoming = [start_reading(following) for following in jobs[index + 1 : index + 2]]
             workers.progress = progress
-            ending = _merged(job, reading, workers)
+            ending = job.merge(reading.result, workers)
             yield from (future.result() for future in writing)
             writing = [writer.submit(ending)]
         yield from (future.result() for future in writing)
-
-
-def _merged(job: Job, reading: Future[Burst | None], workers: Workers) -> Callable[[], Record]:
-    """Merge now; what is returned writes the result and gives the record."""
-
-    def write(result: Result) -> Record:
-        try:
-            return job.write(result)
-        except Exception as error:
-            return job.failure(error)
-
-    try:
-        burst = reading.result()
-        if burst:
-            result = pipeline.run(burst, job.settings.options, workers)
-            return lambda: write(result)
-        record = job.record("skipped")
-    except Exception as error:  # whatever it is, the other bursts go on
-        if is_interrupt(error):
-            raise KeyboardInterrupt from error
-        record = job.failure(error)
-    return lambda: record
 
 
 def run_on_cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[Record]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from burstfuse.finish import correct_shading
+from burstfuse.finish import correct_shading, shading_gains
 from burstfuse.models.stack import views
 from burstfuse.result import Result
 from burstfuse.samples import Window
@@ -19,5 +19,5 @@ def reference_alone(result: Result, window: Window) -> np.ndarray:
     geometry = result.geometry
     top, left, height, width = (round(n / geometry.scale) for n in window)
     crop = Window(geometry.crop.top + top, geometry.crop.left + left, max(height, 1), max(width, 1))
-    correct_shading(rgb, result.frame.lens, replace(geometry, crop=crop))
+    correct_shading(rgb, shading_gains(result.frame.lens, replace(geometry, crop=crop)))
     return rgb

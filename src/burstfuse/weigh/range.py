@@ -8,7 +8,7 @@ import numpy as np
 
 from burstfuse.align.register import Registered
 from burstfuse.frame import Levels
-from burstfuse.guides import make_guide
+from burstfuse.guides import block_means
 from burstfuse.resample import resampled
 from burstfuse.samples import BLOCK, MESH_PITCH, NO_LIMIT, mesh_nodes
 from burstfuse.weigh.clipping import among_clipped, clipped_blocks, nearly_clipped
@@ -74,8 +74,8 @@ def onto_reference(blocks: np.ndarray, frame: Registered, every: int = 1) -> np.
 
 
 def _nearly_clipped(frame: Registered) -> np.ndarray:
-    guide = make_guide(frame.exposure, np.ones(3))
-    return nearly_clipped(guide.colour, guide.texture, frame.exposure.ceiling, frame.exposure.noise)
+    exposure = frame.exposure
+    return nearly_clipped(*block_means(exposure.values(), exposure.frame.colours), exposure.ceiling, exposure.noise)
 
 
 def _clipped(frame: Registered) -> np.ndarray:

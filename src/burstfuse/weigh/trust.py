@@ -29,17 +29,22 @@ LEAST_TRUST = 0.02
 class View(NamedTuple):
     guide: Guide
     grey: np.ndarray  # stabilised, so that the difference between the two views has unit variance
+    detail: np.ndarray  # per block, the `detail_energy` of that
+
+    @classmethod
+    def of(cls, guide: Guide, grey: np.ndarray) -> "View":
+        return cls(guide, grey, _per_block(detail_energy(grey), guide.texture.shape))
 
 
 class Trust(NamedTuple):
     agreement: np.ndarray  # (rows, columns) from 0 to 1
-    weights: np.ndarray  # (rows, columns, 3): agreement, less for blur, times the ratio of noise variances
+    weights: np.ndarray  # (rows, columns, 3 or 1): agreement, less for blur, times the ratio of noise variances
     noise_ratio: float  # the variance of the typical difference, over what the noise models predict
     softness: float  # share of the reference's finest contrast that the frame has lost to blur
 
 
-def weigh(frame: View, reference: View, landing: np.ndarray) -> Trust:
-    """`landing` is where the frame's mesh nodes fall in the reference."""
+def weigh(frame: View, reference: View, landing: np.ndarray, alike: bool) -> Trust:
+    """`landing` is where the frame's mesh nodes fall in the reference. If exposed `alike`, colours share a weight."""
     shape = frame.guide.texture.shape
     centre = (BLOCK - 1) / 2
     at_blocks = (resampled(landing, shape, BLOCK / MESH_PITCH, centre / MESH_PITCH) - centre) / BLOCK
@@ -89,14 +94,15 @@ def weigh(frame: View, reference: View, landing: np.ndarray) -> Trust:
     agreement = np.minimum(agreement, _smooth(cv2.erode(agreement, np.ones((3, 3)))))
 
     share = float(own_variance[::8, ::8, 1].mean() / both[::8, ::8, 1].mean())  # the frame's part of the noise
-    own_detail = _per_block(detail_energy(frame.grey), shape) - DETAIL_NOISE * share
-    detail = seen(_per_block(detail_energy(reference.grey), shape)) - DETAIL_NOISE * (1 - share)
+    own_detail = frame.detail - DETAIL_NOISE * share
+    detail = seen(reference.detail) - DETAIL_NOISE * (1 - share)
     kept = (own_detail[inside].sum() + 0.05 * inside.sum() + 1) / max(detail[inside].sum() + 0.05 * inside.sum() + 1, 1)
     softness = float(max(0.93 - np.sqrt(max(kept, 0)), 0))
 
     trust = agreement / (1 + BLUR_PENALTY * softness**2 * sharp)
     trust *= trust > LEAST_TRUST
-    weights = trust[..., None] * relative_weight(variance, own_variance, sharp)
+    colours = np.s_[..., 1:2] if alike else ...
+    weights = trust[..., None] * relative_weight(variance[colours], own_variance[colours], sharp)
     return Trust(agreement * inside, weights, noise_ratio, softness)
 
 
