@@ -47,8 +47,10 @@ def gather(
     width: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     rows, columns, planes = counts.shape
-    period, longest = len(colours), (spans[:, 1] - spans[:, 0]).max() * MESH_PITCH
-    room = (spans[:, 1] - spans[:, 0]).sum() * MESH_PITCH * MESH_PITCH * planes + 1
+    period, longest, room = len(colours), 0, 0
+    for i in range(len(spans)):
+        longest = max(longest, (spans[i, 1] - spans[i, 0]) * MESH_PITCH)
+        room += (spans[i, 1] - spans[i, 0]) * MESH_PITCH * MESH_PITCH * planes
     xs, ys = np.empty(room, np.float32), np.empty(room, np.float32)
     values, masses = np.empty(room, np.float32), np.empty(room, np.float32)
     hues = np.empty(room, np.uint8)
@@ -73,7 +75,8 @@ def gather(
                     for k in range(length):
                         count[k] = line[k]
                 else:
-                    count[:length] = line[::planes][:length]
+                    for k in range(length):
+                        count[k] = line[k * planes]
                 down = np.float32(row - i * MESH_PITCH) * np.float32(1 / MESH_PITCH)
                 for k in range(length):
                     x[k], y[k] = x0[k] + down * dx[k], y0[k] + down * dy[k]
@@ -84,10 +87,10 @@ def gather(
                     dead = defects[row, first:].view(np.uint8)
                     for k in range(length):
                         keep[k] &= dead[k] ^ 1
-                a = 0
+                a = np.int64(0)
                 while a < length:  # each run of samples to keep
-                    a = _run_end(keep[:length], a, 0)
-                    b = _run_end(keep[:length], a, 1)
+                    a = _run_end(keep[:length], a, np.uint8(0))
+                    b = _run_end(keep[:length], a, np.uint8(1))
                     for k in range(np.uint64(b - a)):
                         at, to = np.uint64(a) + k, np.uint64(n) + k
                         xs[to], ys[to] = x[at], y[at]
@@ -96,7 +99,7 @@ def gather(
                         values[to], masses[to] = (np.float32(count[at]) - black) * gain, weight[at]
                     for k in range(np.uint64(b - a)):
                         hues[np.uint64(n) + k] = hue[np.uint64(a) + k]
-                    n, a = n + b - a, b
+                    n, a = n + int(b - a), b
     return xs[:n], ys[:n], values[:n], masses[:n], hues[:n]
 
 
@@ -120,7 +123,8 @@ def _cell_edges(
             for colour in range(3):
                 a, b = mesh[colour, i, first + j, axis], mesh[colour, i, first + j + 1, axis]
                 c, d = mesh[colour, i + 1, first + j, axis], mesh[colour, i + 1, first + j + 1, axis]
-                terms[colour] = a - origin, (b - a) * step, c - a, (d - c - b + a) * step
+                terms[colour, 0], terms[colour, 1] = a - origin, (b - a) * step
+                terms[colour, 2], terms[colour, 3] = c - a, (d - c - b + a) * step
             for k in range(min(MESH_PITCH, len(hue) - j * MESH_PITCH)):
                 at = np.uint64(j * MESH_PITCH + k)
                 tops[at] = terms[hue[at], 0] + np.float32(k) * terms[hue[at], 1]
@@ -135,15 +139,15 @@ def _spread(blocks: np.ndarray, hue: np.ndarray, row: np.ndarray) -> None:
 
 
 @jit
-def _run_end(flags: np.ndarray, start: int, flag: int) -> int:
+def _run_end(flags: np.ndarray, start: np.int64, flag: np.uint8) -> np.int64:
     at = np.uint64(start)
     while at + np.uint64(32) <= len(flags):
         other = np.uint8(0)
         for k in range(np.uint64(32)):
-            other |= flags[at + k] ^ np.uint8(flag)
+            other |= flags[at + k] ^ flag
         if other:
             break
         at += np.uint64(32)
     while at < len(flags) and flags[at] == flag:
         at += np.uint64(1)
-    return int(np.int64(at))
+    return np.int64(at)

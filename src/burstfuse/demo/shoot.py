@@ -43,8 +43,10 @@ def expose(
     return camera.add_noise(light, noise, rng).squeeze()
 
 
-def write_mosaic(path: Path, values: np.ndarray, tags: Iterable[tuple[int, str, int, Any]] = ()) -> None:
-    """An RGGB DNG of linear `values`. `tags` are as tifffile's `extratags`, and replace the usual ones."""
+def write_mosaic(
+    path: Path, values: np.ndarray, tags: Iterable[tuple[int, str, int, Any]] = (), colours: np.ndarray = cfa.RGGB
+) -> None:
+    """A DNG of linear `values`. `tags` are as tifffile's `extratags`, and replace the usual ones."""
 
     def rationals(numbers: np.ndarray) -> list[int]:
         return [part for number in numbers.ravel() for part in (round(number * 10000), 10000)]
@@ -54,8 +56,8 @@ def write_mosaic(path: Path, values: np.ndarray, tags: Iterable[tuple[int, str, 
         (Code.MODEL, "s", 0, "Handheld"),
         (Code.UNIQUE_MODEL, "s", 0, "Simulated Handheld"),
         (Code.DNG_VERSION, "B", 4, (1, 4, 0, 0)),
-        (Code.CFA_SIZE, "H", 2, (2, 2)),
-        (Code.CFA_PATTERN, "B", 4, (0, 1, 1, 2)),
+        (Code.CFA_SIZE, "H", 2, colours.shape[:2]),
+        (Code.CFA_PATTERN, "B", colours.size, colours.ravel().tolist()),
         (Code.BLACK, "H", 1, BLACK),
         (Code.WHITE, "H", 1, WHITE),
         (Code.MATRIX_1, "2i", 9, rationals(XYZ_TO_CAMERA)),

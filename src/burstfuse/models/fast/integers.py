@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 import torch
 from torch import Tensor, nn
 
+from burstfuse.models.base import uses_avx512
 from burstfuse.models.fast.layers import Block, Down, Entry, Exit, Up
 
 Network = TypeVar("Network", bound=nn.Module)
@@ -59,7 +60,7 @@ class _Convolution:
 
     def __init__(self, weight: Tensor, bias: Tensor | None, zero: int = ZERO, stride: int = 1) -> None:
         # Without VNNI, pairs of products are summed in 16 bits, which only 7-bit weights cannot overflow.
-        most = 127 if torch.cpu._is_vnni_supported() else 63
+        most = 127 if uses_avx512() and torch.cpu._is_vnni_supported() else 63
         steps = weight.abs().amax((1, 2, 3)).clamp(min=1e-9) / most
         whole = (weight / steps.view(-1, 1, 1, 1)).round().to(torch.int8).contiguous()
         shape = [stride] * 2, [(weight.shape[2] - 1) // 2] * 2, [1, 1], 1
