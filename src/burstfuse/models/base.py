@@ -91,6 +91,17 @@ def inference(device: torch.device) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """While our own threads fill the cores, PyTorch's would only wait for each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def mixed_precision(device: torch.device) -> torch.autocast:
     """bfloat16 where the hardware computes in it; emulated, it is slower than float32."""
     if device.type == "cuda":

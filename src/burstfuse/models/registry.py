@@ -67,8 +67,10 @@ def load_model(
 
 @lru_cache(maxsize=4)
 def _load(path: Path, changed: int, device: str, accelerated: bool) -> "tuple[Model, torch.device]":
+    from burstfuse.models.base import one_thread
     from burstfuse.models.weights import load_weights
 
     chosen = pick_device(device)
-    model = load_weights(path).model.to(chosen).eval().requires_grad_(False)
-    return model.accelerated(chosen) if accelerated else model, chosen
+    with one_thread():
+        model = load_weights(path).model.to(chosen).eval().requires_grad_(False)
+        return model.accelerated(chosen) if accelerated else model, chosen

@@ -28,14 +28,13 @@ def tiles(size: tuple[int, int], largest: int, multiple: int) -> list[Window]:
 
 def render(model: "Model", cloud: Cloud, device: "torch.device", workers: Workers, grain: float = 0.0) -> np.ndarray:
     """(H, W, 3) float32. `grain` is the share of the noise in brightness that is left in."""
-    import torch
+    from burstfuse.models.base import one_thread
 
     model.check(cloud)
     rgb = np.empty((*cloud.size, 3), np.float32)
     padded = cloud.window.snapped(model.multiple)
 
     def run(tile: Window) -> None:
-        torch.set_num_threads(1)  # a tile for each core beats all cores on each tile
         tile = tile.overlap(cloud.window)
         context = tile.snapped(model.multiple).grown(model.halo).overlap(padded)
         pixels = model.render(cloud, context, device, context if grain else tile)
@@ -43,9 +42,6 @@ def render(model: "Model", cloud: Cloud, device: "torch.device", workers: Worker
             add_grain(pixels, cloud, context, grain)
         rgb[tile.within(cloud.window)] = pixels[tile.within(context)]
 
-    threads = torch.get_num_threads()
-    try:
+    with one_thread():  # which new threads inherit: a tile for each core beats all cores on each tile
         workers.each("reconstruct", run, tiles(cloud.size, model.tile, model.multiple))
-    finally:
-        torch.set_num_threads(threads)
     return rgb

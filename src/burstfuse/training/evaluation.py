@@ -10,7 +10,7 @@ import torch
 from burstfuse.colour import srgb_encode
 from burstfuse.metrics import psnr, ssim
 from burstfuse.models import tiling
-from burstfuse.models.base import Model
+from burstfuse.models.base import Model, one_thread
 from burstfuse.models.losses import kpn_curve
 from burstfuse.noise import NoiseModel
 from burstfuse.parallel import Workers
@@ -84,7 +84,6 @@ def evaluate(
         picture, truth = test.encode(tiling.render(model, burst.cloud, device, Workers(1))), test.encode(burst.truth)
         return psnr(picture, truth), ssim(picture, truth)
 
-    threads = torch.get_num_threads()
-    scores = workers.each("evaluate", score, range(crops))
-    torch.set_num_threads(threads)
+    with one_thread():
+        scores = workers.each("evaluate", score, range(crops))
     return Score(*np.mean(scores, 0).tolist())
