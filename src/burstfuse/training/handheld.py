@@ -55,7 +55,7 @@ def simulate(photos: list[np.ndarray], side: int, rng: np.random.Generator) -> E
     world, srgb_to_camera = _scene(
         photos, (side + 2 * MARGIN) * oversample, kind == "mono", 0.12 if scale == 1 else 0.35, rng
     )
-    event = rng.choice(["none", "bracket", "mover", "slip", "blur", "border"], p=[0.53, 0.26, 0.09, 0.03, 0.07, 0.02])
+    event = rng.choice(["none", "bracket", "mover", "slip", "blur", "border"], p=[0.44, 0.4, 0.08, 0.03, 0.03, 0.02])
     white = float(rng.choice([1, 1, 4, rng.uniform(0.3, 1)]))
     if event == "bracket":
         white = max(float(world.max()) * 2 ** rng.uniform(-1.1, 1.2), 0.1)
@@ -155,7 +155,7 @@ def _burst(shoot: Shoot, rng: np.random.Generator) -> tuple[list[FrameSamples], 
     fewest, most = ((1, 1), (2, 4), (5, 6), (7, 11), (12, 28))[rng.choice(5, p=[0.19, 0.22, 0.32, 0.2, 0.07])]
     event = shoot.event
     exposures = np.ones(rng.integers(fewest, most + 1))
-    if event == "none" and shoot.lens.any() and rng.random() < 0.6:
+    if event == "none" and shoot.lens.any() and rng.random() < 0.75:
         exposures = exposures[:1]  # one frame whose colours are off the grid is the hardest case
     if event == "bracket":  # 0, -1, +1, -2, +2 steps and so on
         steps = np.arange(rng.choice([2, 3, 3, 3, 3, 5]))
