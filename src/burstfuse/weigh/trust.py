@@ -22,7 +22,7 @@ GREY_ALLOWANCE, CLIPPED_ALLOWANCE, COLOUR_ALLOWANCE = 0.035, 0.03, 1.0
 LIGHT_ALLOWANCE = 0.012  # share of the signal: vignetting and flare move with the camera
 TOLERANCE = 0.1  # the unexplained difference at which trust is a half
 VISIBLE = 0.08  # share of the texture that has to show in the grey guide
-BLUR_PENALTY = 20.0
+BLUR_PENALTY = 60.0
 LEAST_TRUST = 0.02
 
 

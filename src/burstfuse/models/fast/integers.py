@@ -17,6 +17,7 @@ from burstfuse.models.fast.layers import Block, Down, Entry, Exit, Up
 
 Network = TypeVar("Network", bound=nn.Module)
 ZERO = 128  # the byte that stands for 0 in a signed tensor
+SPAN = 0.65  # share of its peak that such a tensor spans: finer steps win more than cutting off rare values loses
 
 
 class Rounded(NamedTuple):
@@ -28,7 +29,13 @@ class Rounded(NamedTuple):
 
 
 def is_supported() -> bool:
-    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    """PyTorch keeps these operators for its compiler, and not every version has them."""
+    present = all(hasattr(torch.ops.onednn, name) for name in ("qconv_prepack", "qconv_pointwise", "qconv2d_pointwise"))
+    return (
+        present
+        and torch.backends.mkldnn.is_available()
+        and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    )
 
 
 @contextmanager
@@ -51,7 +58,8 @@ def with_integers(network: Network, peaks: dict[str, float]) -> Network:
     copy = deepcopy(network)
     for name, layer in network.named_modules():
         if twin := _TWINS.get(type(layer)):
-            copy.set_submodule(name, twin(layer, peaks.get(name, 0) / 127, peaks.get(f"{name}.rectify", 0) / 255))
+            steps = SPAN * peaks.get(name, 0) / 127, peaks.get(f"{name}.rectify", 0) / 255
+            copy.set_submodule(name, twin(layer, *steps))
     return copy
 
 
