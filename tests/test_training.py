@@ -15,6 +15,7 @@ from safetensors.torch import save_file
 from burstfuse import cfa
 from burstfuse.models.fast import lattice
 from burstfuse.models.fast.network import Fast
+from burstfuse.models.presets import PRESETS
 from burstfuse.models.registry import SHIPPED
 from burstfuse.models.weights import FORMAT_VERSION, Stored, load_weights, save_weights
 from burstfuse.samples import Points, Window
@@ -200,3 +201,12 @@ def test_a_window_holds_exactly_the_samples_that_land_in_it(seed):
     found, wanted = np.argsort(points.value), np.argsort(values.ravel()[inside])
     assert np.array_equal(points.colour[found], colours[inside][wanted])
     assert np.stack([points.x, points.y])[:, found] == pytest.approx(np.stack([x, y])[:, inside][:, wanted], abs=1e-3)
+
+
+def test_a_checkpoint_with_leaky_layers_resumes_under_todays_preset(photos, tmp_path):
+    run, old = trainer.Run(tmp_path / "w.safetensors", 0.002, resume=True), Stored(Fast(leak=0.1), [])
+    save_weights(run.checkpoint, trainer._begun(old, [], run))
+
+    resumed = trainer.train(Stored(PRESETS["fast"]["small"].build(), []), load_photos(photos), run)
+
+    assert (resumed.model.config["leak"], resumed.model.config["peaks"]) == (0.1, None)

@@ -5,11 +5,12 @@ from torch.nn import functional
 
 
 class Block(nn.Module):
-    def __init__(self, width: int, leak: float) -> None:
+    def __init__(self, width: int, leak: float, expand: bool) -> None:
         super().__init__()
-        self.first = nn.Conv2d(width, width, 3, padding=1)
+        inner, side = (2 * width, 1) if expand else (width, 3)
+        self.first = nn.Conv2d(width, inner, 3, padding=1)
         self.rectify = nn.LeakyReLU(leak, inplace=True) if leak else nn.ReLU(inplace=True)
-        self.second = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        self.second = nn.Conv2d(inner, width, side, padding=side // 2, bias=False)
         self.second.weight.data *= 0.3
 
     def forward(self, x: Tensor) -> Tensor:

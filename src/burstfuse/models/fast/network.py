@@ -20,6 +20,7 @@ class Fast(Model):
     """Each pixel's continuous kernel (as in CKN) is a mix of a few basis kernels (as in BPN).
 
     `blocks` counts the U-Net's residual blocks on the way down and again on the way up: one number, or one a level.
+    Each has two 3 x 3 convolutions or, with `expand`, one to twice the width and a 1 x 1 convolution back.
     `leak` is their slope below zero. With none, training can measure the `peaks` that 8-bit integers have to span.
     """
 
@@ -33,6 +34,7 @@ class Fast(Model):
         basis: int = 64,
         blocks: int | Sequence[int] = 1,
         leak: float = 0.1,
+        expand: bool = False,
         peaks: dict[str, float] | None = None,
     ) -> None:
         super().__init__(locals())
@@ -40,7 +42,7 @@ class Fast(Model):
         levels = list(zip(widths, np.broadcast_to(blocks, len(widths)).tolist(), strict=True))
 
         def stage(width: int, count: int) -> nn.Module:
-            return nn.Sequential(*(Block(width, leak) for _ in range(count)))
+            return nn.Sequential(*(Block(width, leak, expand) for _ in range(count)))
 
         self.squeeze = nn.Conv2d(lattice.RESIDUALS, 48, 1, bias=False)
         self.basis = nn.Conv2d(48, basis, 3, padding=1, bias=False)
