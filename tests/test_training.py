@@ -53,7 +53,7 @@ def test_a_splat_keeps_each_samples_weight_value_and_position():
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_simulated_samples_lie_where_the_truth_has_their_value(photos, protocol):
     pictures, errors = load_photos(photos), []
-    for seed in range(25):
+    for seed in range(150):
         example = PROTOCOLS[protocol](pictures, 48, np.random.default_rng(seed))
         points = example.cloud.sources[0].points(Window(2, 2, 44, 44))
         at = np.rint([points.y + 2, points.x + 2]).astype(int)
@@ -203,7 +203,7 @@ def test_a_window_holds_exactly_the_samples_that_land_in_it(seed):
     assert np.stack([points.x, points.y])[:, found] == pytest.approx(np.stack([x, y])[:, inside][:, wanted], abs=1e-3)
 
 
-def test_a_checkpoint_with_leaky_layers_resumes_under_todays_preset(photos, tmp_path):
+def test_a_checkpoint_of_an_earlier_fast_preset_resumes(photos, tmp_path):
     run, old = trainer.Run(tmp_path / "w.safetensors", 0.002, resume=True), Stored(Fast(leak=0.1), [])
     save_weights(run.checkpoint, trainer._begun(old, [], run))
 

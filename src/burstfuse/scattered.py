@@ -58,12 +58,15 @@ def reconstruct(
         raise BurstError(f"size: {size} is not a height and a width. Give two positive numbers.")
     limits.check_output_size("size", size)
     points, variance = _checked(samples if isinstance(samples, Samples) else Samples(*samples))
-    # The network was trained with a reference frame beside the rest: about one sample a pixel plays that part.
-    leading = np.random.default_rng(0).random(len(points.x)) < size[0] * size[1] / len(points.x)
-    sources = [Scattered(points.picked(part)) for part in (leading, ~leading)]
     network, chosen = registry.load_model(model, device)
-    cloud = Cloud(sources, NoiseModel.of(0, variance), (int(size[0]), int(size[1])))
+    cloud = as_cloud(points, NoiseModel.of(0, variance), (int(size[0]), int(size[1])))
     return tiling.render(network, cloud, chosen, Workers(threads))
+
+
+def as_cloud(points: Points, noise: NoiseModel, size: tuple[int, int]) -> Cloud:
+    """The network expects a reference frame beside the rest: about one sample a pixel plays that part."""
+    leading = np.random.default_rng(0).random(len(points.x)) < size[0] * size[1] / len(points.x)
+    return Cloud([Scattered(points.picked(part)) for part in (leading, ~leading)], noise, size)
 
 
 def _checked(samples: Samples) -> tuple[Points, float]:

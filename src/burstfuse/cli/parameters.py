@@ -24,7 +24,7 @@ Files = Annotated[list[Path], Argument(metavar="FILES_OR_FOLDER", help="The raw 
 Reference = Annotated[
     int | None, Option(metavar="N", help="The frame whose view is kept, counted from 0.", show_default="the sharpest")
 ]
-Model = Annotated[str, Option(metavar="NAME_OR_FILE", help="fast, ckn, bpn, wronski, or a weights file.")]
+Model = Annotated[str, Option(metavar="NAME_OR_FILE", help="fast, ckn, bpn, wronski, average, or a weights file.")]
 DeviceChoice = Annotated[Device, Option(help="Where the network runs.")]
 Threads = Annotated[int | None, Option(min=1, metavar="N", help="Threads to use.", show_default="one a core")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only errors.")]

@@ -85,7 +85,7 @@ def train(
 
 def evaluate(
     photos: Photos,
-    model: Annotated[str, Option(metavar="NAME_OR_FILE", help="fast, ckn, bpn, wronski, demo+, or a file.")] = "fast",
+    model: Annotated[str, Option(metavar="NAME_OR_FILE", help="As for merge, or demo+.")] = "fast",
     protocol: Annotated[Protocol, Option(help="ckn: 5 Bayer frames. kpn: 8 frames in full colour.")] = Protocol.CKN,
     crops: Crops = 96,
     seed: Seed = 0,

@@ -38,7 +38,7 @@ SMALL_KERNELS = {
 }
 
 PRESETS = {
-    "fast": {"small": Preset("fast", {"leak": 0})},
+    "fast": {"small": Preset("fast", {"widths": [64, 96, 128], "leak": 0, "expand": True})},
     "ckn": {"paper": Preset("ckn"), "small": Preset("ckn", SMALL_SCUNET | SMALL_KERNELS, CKN_RECIPE)},
     "bpn": {
         "paper": Preset("bpn"),

@@ -35,7 +35,9 @@ def weights_file(model: str | os.PathLike[str]) -> Path:
     shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.safetensors"))}
     path = shipped.get(str(model), Path(model))
     if not path.is_file():
-        raise BurstError(f"{model}: no such model or file. Give {', '.join([*shipped, 'wronski'])}, or a weights file.")
+        raise BurstError(
+            f"{model}: no such model or file. Give {', '.join([*shipped, 'wronski', 'average'])}, or a weights file."
+        )
     return path
 
 

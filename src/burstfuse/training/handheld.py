@@ -2,7 +2,7 @@
 
 Beyond the papers' still scenes: any frame count and colour pattern, aliasing, lamps and clipping, noise cut
 off at black, brackets, moving subjects, blurred frames, imperfect alignment, dead pixels, colour fringes,
-distortion and a larger output.
+distortion, a larger output, and samples with no grid at all.
 """
 
 import math
@@ -14,7 +14,9 @@ import numpy as np
 from burstfuse import cfa
 from burstfuse.guides import block_means
 from burstfuse.noise import NoiseModel, cut_mean
-from burstfuse.samples import NO_DEFECTS, Cloud, FrameSamples, block_shape
+from burstfuse.resample import sample_at
+from burstfuse.samples import NO_DEFECTS, Cloud, FrameSamples, Points, block_shape
+from burstfuse.scattered import as_cloud
 from burstfuse.training import camera, drawing
 from burstfuse.training.camera import Example
 from burstfuse.training.photos import training_crop
@@ -48,6 +50,8 @@ class Shoot:
 
 
 def simulate(photos: list[np.ndarray], side: int, rng: np.random.Generator) -> Example:
+    if rng.random() < 0.03:
+        return _scattered(photos, side, rng)
     scale = 1.0 if rng.random() < 0.85 else float(rng.choice([2, rng.uniform(1.1, 3)]))
     has_lamps = rng.random() < 0.14
     oversample = 2 if has_lamps or (scale == 1 and rng.random() < 0.3) else 1
@@ -98,6 +102,20 @@ def simulate(photos: list[np.ndarray], side: int, rng: np.random.Generator) -> E
         truth = cut_mean(truth, np.sqrt(noise.variance(truth)))
     stated = NoiseModel.of(noise.shot, noise.read + shoot.step**2 / 12).louder(math.exp(rng.normal(0, 0.04)))
     return Example(Cloud(frames, stated, (side, side), scale), truth, np.linalg.inv(srgb_to_camera))
+
+
+def _scattered(photos: list[np.ndarray], side: int, rng: np.random.Generator) -> Example:
+    """For `reconstruct`: samples anywhere, of any colour, and of unequal noise."""
+    world, srgb_to_camera = _scene(photos, side + 2 * MARGIN, False, 0.1, rng)
+    position = rng.uniform(-0.5, side - 0.5, (side, round(side * 8 ** rng.random()), 2)).astype(np.float32)
+    colour = rng.choice(3, position.shape[:2], p=rng.dirichlet((12, 12, 12))).astype(np.uint8)
+    light = np.take_along_axis(sample_at(world, position + MARGIN, cv2.INTER_LANCZOS4), colour[..., None], 2).ravel()
+    weight = np.exp(rng.normal(0, rng.random(), len(light))).astype(np.float32)
+    sigma = 10 ** rng.uniform(-2.8, -1.3)
+    value = light + sigma / np.sqrt(weight) * rng.standard_normal(len(light), np.float32)
+    points = Points(position[..., 0].ravel(), position[..., 1].ravel(), value, weight, colour.ravel())
+    cloud = as_cloud(points, NoiseModel.of(0, sigma**2), (side, side))
+    return Example(cloud, world[MARGIN:-MARGIN, MARGIN:-MARGIN], np.linalg.inv(srgb_to_camera))
 
 
 def _scene(

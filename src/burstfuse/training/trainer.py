@@ -134,8 +134,8 @@ def _begun(start: Stored, photos: list[np.ndarray], run: Run) -> Stored:
 
 def _resumed(start: Stored, run: Run) -> Stored:
     stored = load_weights(run.checkpoint)
-    # Training measures the one, and a preset's value of the other may have changed since the checkpoint was written.
-    kinds = [(model.architecture, model.config | {"peaks": 0, "leak": 0}) for model in (stored.model, start.model)]
+    # The fast model has one preset, whose sizes may have changed since the checkpoint was written.
+    kinds = [(x.architecture, x.architecture == "fast" or x.config) for x in (stored.model, start.model)]
     if kinds[0] != kinds[1]:
         raise BurstError(f"{run.checkpoint}: the checkpoint of another model. Choose another output name.")
     return stored
