@@ -1,5 +1,6 @@
 """Files as cameras and converters write them."""
 
+import pickle
 import struct
 
 import cv2
@@ -171,6 +172,7 @@ def test_frames_kept_on_disk_merge_as_those_in_memory(folder, monkeypatch):
 
     assert not any(frame.levels.counts.flags.owndata for frame in burst.frames)
     assert np.array_equal(burstfuse.merge(burst).rgb, expected)
+    assert np.array_equal(burstfuse.merge(pickle.loads(pickle.dumps(burst))).rgb, expected)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 """A set of frames that can be merged."""
 
+import mmap
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from threading import Lock
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +20,8 @@ from burstfuse.frame import Frame, Header, Settings
 from burstfuse.noise import NoiseModel
 from burstfuse.parallel import Workers
 
-IN_MEMORY_BYTES = 1_500_000_000  # frames beyond this go to a temporary file, which the system pages as needed
+IN_MEMORY_BYTES = 600_000_000  # frames beyond this go to a temporary file, which the system pages as needed
+_MAPPINGS: WeakValueDictionary[int, mmap.mmap] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,14 @@ def read_burst(headers: Sequence[Header], layout: Layout | None, workers: Worker
         return Burst(tuple(workers.each("read", load, headers)))
 
 
+def release_spilled() -> None:
+    """Let go of the memory of frames that are in temporary files. It is fetched again when they are next read."""
+    if hasattr(mmap, "MADV_DONTNEED"):  # not on Windows
+        for reference in _MAPPINGS.valuerefs():  # a copy: another thread may be reading the next burst
+            if (pages := reference()) is not None:
+                pages.madvise(mmap.MADV_DONTNEED)
+
+
 class _Spill:
     """Frames in one nameless temporary file, which lasts as long as any of them is in use."""
 
@@ -125,7 +136,10 @@ class _Spill:
         try:
             if self.mapped is None:
                 self.file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-                self.mapped = np.asarray(np.memmap(self.file, counts.dtype, "w+", shape=(self.capacity, *counts.shape)))
+                self.file.truncate(self.capacity * counts.nbytes)
+                pages = mmap.mmap(self.file.fileno(), 0)
+                _MAPPINGS[id(pages)] = pages
+                self.mapped = np.frombuffer(pages, counts.dtype).reshape(self.capacity, *counts.shape)
             if counts.shape != self.mapped.shape[1:]:
                 return counts  # of another kind than the rest: the burst is about to be refused
             # Written through the file, so that a full disk is an error here rather than a crash later.

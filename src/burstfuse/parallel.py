@@ -26,6 +26,7 @@ class Workers:
     threads: int | None = None
     progress: Progress | None = None
     seconds: dict[str, float] = field(default_factory=dict)
+    tidy: Callable[[], None] | None = None  # called after each step
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:
@@ -44,6 +45,8 @@ class Workers:
                 for outcome in pool.map(work, items):
                     outcomes.append(outcome)
                     report(stage, len(outcomes), len(items))
+                    if self.tidy:
+                        self.tidy()
         finally:
             pool.shutdown(cancel_futures=True)
         return outcomes

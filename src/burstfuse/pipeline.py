@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from burstfuse import finish, limits
 from burstfuse.assemble import assemble, plan_geometry
-from burstfuse.burst import Burst, read_burst, read_headers
+from burstfuse.burst import Burst, read_burst, read_headers, release_spilled
 from burstfuse.calibrate.noise import cut_level, undo_cut
 from burstfuse.errors import BurstError
 from burstfuse.files.bare import Layout
@@ -63,6 +63,7 @@ def run(source: Burst | Sequence[Header], options: Options, workers: Workers, la
     with ThreadPoolExecutor(1) as background:  # PyTorch takes a second to import
         loading = background.submit(registry.load_model, options.model, options.device)
         burst = source if isinstance(source, Burst) else read_burst(source, layout, workers)
+        workers.tidy = release_spilled
         if loading.done():
             loading.result()  # bad weights should not cost the user the alignment
         scene = assemble(burst, options, workers)
