@@ -28,7 +28,7 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUD
 def test_integers_err_far_less_than_the_model_does(photos, tmp_path, monkeypatch, vnni):
     monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: vnni)
     torch.manual_seed(0)
-    model, pictures = Fast((16, 24, 32), 16, blocks=(1, 2, 1), leak=0, expand=vnni), load_photos(photos)
+    model, pictures = Fast((16, 24, 32), 16, blocks=2, leak=0, expand=vnni), load_photos(photos)
     model.recipe = replace(model.recipe, crop=32, batch=2)
     trainer.train(Stored(model, []), pictures, trainer.Run(tmp_path / "w.safetensors", 0.03))
     plain = load_weights(tmp_path / "w.safetensors").model.eval()

@@ -68,7 +68,7 @@ def test_tiles_leave_no_seams_in_heavy_noise(monkeypatch):
     tiled = merged(frames, heavy).rgb
 
     gap = abs(tiled - whole)  # the frames' noise is 0.13, and rounding to 8 bits differs a little everywhere
-    assert gap.max() < 0.02
+    assert gap.max() < 0.01
     assert max(gap.mean((0, 2)).max(), gap.mean((1, 2)).max()) < 0.0015
     assert psnr(tiled, whole) > 50
 

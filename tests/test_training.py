@@ -12,7 +12,7 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import save_file
 
-from burstfuse import cfa
+from burstfuse import BurstError, cfa
 from burstfuse.models.fast import lattice
 from burstfuse.models.fast.network import Fast
 from burstfuse.models.presets import PRESETS
@@ -210,3 +210,11 @@ def test_a_checkpoint_of_an_earlier_fast_preset_resumes(photos, tmp_path):
     resumed = trainer.train(Stored(PRESETS["fast"]["small"].build(), []), load_photos(photos), run)
 
     assert (resumed.model.config["leak"], resumed.model.config["peaks"]) == (0.1, None)
+
+
+def test_the_checkpoint_of_other_fast_weights_is_not_resumed(photos, tmp_path):
+    run = trainer.Run(tmp_path / "w.safetensors", 0.002, resume=True)
+    save_weights(run.checkpoint, trainer._begun(tiny(), [], run))
+
+    with pytest.raises(BurstError, match="another model"):
+        trainer.train(load_weights(SHIPPED / "fast.safetensors"), load_photos(photos), run)

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
@@ -58,7 +57,7 @@ def load_weights(path: Path) -> Stored:
         optimiser = {name.removeprefix(OPTIMISER): tensors.pop(name) for name in list(tensors) if OPTIMISER in name}
         if not all(value.isfinite().all() for value in tensors.values()):
             raise ValueError("some weights are not numbers")
-        if any(np.max(record["config"].get(key, 1)) > MOST_LAYERS for key in ("blocks", "kernel_layers")):
+        if any(record["config"].get(key, 1) > MOST_LAYERS for key in ("blocks", "kernel_layers")):
             raise ValueError("too many layers")
         with torch.device("meta"):  # nothing is allocated for a configuration that the tensors do not bear out
             model = architecture(record["architecture"])(**record["config"])

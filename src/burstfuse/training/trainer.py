@@ -134,9 +134,10 @@ def _begun(start: Stored, photos: list[np.ndarray], run: Run) -> Stored:
 
 def _resumed(start: Stored, run: Run) -> Stored:
     stored = load_weights(run.checkpoint)
-    # The fast model has one preset, whose sizes may have changed since the checkpoint was written.
-    kinds = [(x.architecture, x.architecture == "fast" or x.config) for x in (stored.model, start.model)]
-    if kinds[0] != kinds[1]:
+    # Training measures the peaks. A new fast model is its one preset, which may have changed since the checkpoint.
+    same = stored.model.config | {"peaks": None} == start.model.config | {"peaks": None}
+    is_preset = start.model.architecture == "fast" and not start.training
+    if stored.model.architecture != start.model.architecture or not (same or is_preset):
         raise BurstError(f"{run.checkpoint}: the checkpoint of another model. Choose another output name.")
     return stored
 

@@ -1,4 +1,4 @@
-"""The fast model's U-Net in 8-bit integers, which x86 processors multiply two to four times as fast as floats.
+"""The fast model's U-Net in 8-bit integers, which processors with VNNI multiply twice as fast as bfloat16.
 
 Only the U-Net, which chooses the kernels, is rounded. The kernels are still applied to the samples in floats.
 """

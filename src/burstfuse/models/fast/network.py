@@ -19,7 +19,7 @@ from burstfuse.samples import Cloud, Window
 class Fast(Model):
     """Each pixel's continuous kernel (as in CKN) is a mix of a few basis kernels (as in BPN).
 
-    `blocks` counts the U-Net's residual blocks on the way down and again on the way up: one number, or one a level.
+    `blocks` counts the U-Net's residual blocks at each level, on the way down and again on the way up.
     Each has two 3 x 3 convolutions or, with `expand`, one to twice the width and a 1 x 1 convolution back.
     `leak` is their slope below zero. With none, training can measure the `peaks` that 8-bit integers have to span.
     """
@@ -32,14 +32,13 @@ class Fast(Model):
         self,
         widths: Sequence[int] = (48, 80, 112),
         basis: int = 64,
-        blocks: int | Sequence[int] = 1,
+        blocks: int = 1,
         leak: float = 0.1,
         expand: bool = False,
         peaks: dict[str, float] | None = None,
     ) -> None:
         super().__init__(locals())
         self.multiple = 2 ** len(widths)
-        levels = list(zip(widths, np.broadcast_to(blocks, len(widths)).tolist(), strict=True))
 
         def stage(width: int, count: int) -> nn.Module:
             return nn.Sequential(*(Block(width, leak, expand) for _ in range(count)))
@@ -49,11 +48,11 @@ class Fast(Model):
         self.stem = nn.Conv2d(lattice.CHANNELS, widths[0], 1)
         self.responses = nn.Conv2d(basis, widths[0], 1, bias=False)
         self.entry = Entry()
-        self.encoders = nn.ModuleList(stage(*level) for level in levels[:-1])
+        self.encoders = nn.ModuleList(stage(width, blocks) for width in widths[:-1])
         self.downs = nn.ModuleList(Down(fine, coarse) for fine, coarse in pairwise(widths))
-        self.middle = stage(widths[-1], 2 * levels[-1][1])
+        self.middle = stage(widths[-1], 2 * blocks)
         self.ups = nn.ModuleList(Up(coarse, fine) for fine, coarse in pairwise(widths))
-        self.decoders = nn.ModuleList(stage(*level) for level in levels[:-1])
+        self.decoders = nn.ModuleList(stage(width, blocks) for width in widths[:-1])
         self.coefficients = Exit(widths[0], basis)
         self.mix = nn.Conv2d(basis, 12, 1, bias=False)
         self.direct = Exit(widths[0], 12)
