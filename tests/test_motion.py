@@ -6,11 +6,13 @@ import pytest
 import scenes
 from scenes import MARGIN, NEUTRAL, QUIET, USUAL, flat, merged, mosaics, psnr, texture, truth
 
+from burstfuse import cfa
 from burstfuse.assemble import assemble
 from burstfuse.demo import shoot
 from burstfuse.noise import NoiseModel
 from burstfuse.options import Options
 from burstfuse.parallel import Workers
+from burstfuse.samples import BLOCK
 
 LARGE = (240, 320)
 
@@ -92,6 +94,47 @@ def test_a_moving_subject_leaves_no_ghost(subject):
     burst, alone = (psnr(merged(some).rgb, truth(worlds[0]), path) for some in (frames, frames[:1]))
 
     assert burst > alone - 0.3
+
+
+def with_turning_disc(world, steps):
+    """Worlds in which a disc has rolled on by each of `steps`, and a square inside it in the first one's picture."""
+    worlds, face = [], texture(LARGE, seed=1)
+    for step in steps:
+        matrix = cv2.getRotationMatrix2D((130, 140), 7 * step, 1) + np.array([[0, 0, 13 * step], [0, 0, 4 * step]])
+        disc = cv2.circle(np.zeros(world.shape[:2], np.uint8), (130 + 13 * step, 140 + 4 * step), 44, 1, -1)
+        turned = cv2.warpAffine(face, matrix, world.shape[1::-1], flags=cv2.INTER_LANCZOS4).clip(0)
+        worlds.append(np.where(disc[..., None], turned, world))
+    return worlds, np.s_[116 - MARGIN : 164 - MARGIN, 106 - MARGIN : 154 - MARGIN]
+
+
+@pytest.mark.parametrize("colours", [cfa.RGGB, cfa.XTRANS], ids=["Bayer", "X-Trans"])
+def test_a_subject_that_rolls_on_is_followed_and_gains_from_the_other_frames(colours):
+    worlds, inside = with_turning_disc(texture(LARGE), (0, -2, -1, 1, 2))
+    frames = mosaics(worlds, colours=colours)
+
+    burst, alone = (merged(some, pattern=colours[..., 0]) for some in (frames, frames[:1]))
+
+    assert psnr(burst.rgb, truth(worlds[0]), inside) > psnr(alone.rgb, truth(worlds[0]), inside) + 1.5
+    assert burst.summary.coverage[7, 6] > 3
+
+
+def test_no_sample_of_a_followed_subject_counts_twice():
+    worlds, _ = with_turning_disc(texture(LARGE), (0, 1, 2))
+
+    frames = assemble(scenes.burst(mosaics(worlds)), Options(reference=0), Workers()).frames[1:]
+
+    for frame in frames:
+        (subject,) = frame.subjects
+        assert (frame.weights[subject.window.divided(BLOCK)] + subject.weights).max() <= 1.001
+
+
+def test_a_subject_is_merged_alike_in_a_crop_and_at_a_larger_scale():
+    worlds, _ = with_turning_disc(texture(LARGE), (0, -1, 1))
+    frames = mosaics(worlds)
+
+    whole, part = merged(frames, scale=2).rgb, merged(frames, scale=2, crop=(48, 56, 120, 120)).rgb
+
+    assert psnr(part, whole[112:352, 96:336], np.s_[48:-48, 48:-48]) > 45
 
 
 @pytest.mark.parametrize("period", [2.7, 3.3, 4.3])

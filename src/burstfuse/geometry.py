@@ -33,10 +33,10 @@ class Geometry:
     def is_cropped(self) -> bool:
         return self.crop != Window(0, 0, *self.sensor)
 
-    def mesh(self, motion: Motion) -> np.ndarray:
-        """(3, rows, columns, 2) float32: where a frame's mesh nodes land in the output, for each colour."""
-        nodes = mesh_nodes(self.sensor)
-        centre = (np.array(self.sensor[::-1], np.float32) - 1) / 2
+    def mesh(self, motion: Motion, part: Window) -> np.ndarray:
+        """(3, rows, columns, 2) float32: where the mesh nodes of a `part` of the sensor land, for each colour."""
+        nodes = mesh_nodes((part.height, part.width))
+        centre = ((np.array(self.sensor[::-1]) - 1) / 2 - (part.left, part.top)).astype(np.float32)
         meshes = []
         for colour, fringe in enumerate(self.fringes.tolist()):
             green = nodes + (nodes - centre) * fringe  # the lens comes between the sensor and the motion

@@ -10,7 +10,7 @@ from burstfuse.calibrate.defects import like_neighbours
 from burstfuse.frame import Frame
 from burstfuse.jit import jit
 from burstfuse.noise import NoiseModel
-from burstfuse.samples import BLOCK
+from burstfuse.samples import BLOCK, Window
 from burstfuse.weigh.clipping import clipped_blocks
 
 GREY_PITCH = 2  # grey pixel (i, j) sits on sensor pixel (2i, 2j)
@@ -40,6 +40,14 @@ class Exposure:
 
     def relit(self, light: float) -> "Exposure":
         return replace(self, light=light)
+
+    def cropped(self, window: Window) -> "Exposure":
+        """`window` starts where the colour pattern does."""
+        counts = np.array(self.frame.levels.counts[window.divided(1)])
+        header, levels = replace(self.frame.header, size=counts.shape[:2]), replace(self.frame.levels, counts=counts)
+        defects = self.defects - (window.top, window.left)
+        defects = defects[((defects >= 0) & (defects < header.size)).all(1)]
+        return replace(self, frame=replace(self.frame, header=header, levels=levels), defects=defects)
 
     def values(self, ceiling: float = np.inf, balance: np.ndarray | None = None) -> np.ndarray:
         """(H, W, P) float32, cut off at `ceiling`, then times each colour's `balance`; defects are filled in."""

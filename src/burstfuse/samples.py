@@ -41,6 +41,11 @@ class Window(NamedTuple):
         bottom = min(self.top + self.height, other.top + other.height)
         return Window(top, left, bottom - top, min(self.left + self.width, other.left + other.width) - left)
 
+    def divided(self, pitch: int) -> tuple[slice, slice]:
+        """Where this window lies in an array with one entry for every `pitch` pixels."""
+        bottom, right = self.top + self.height, self.left + self.width
+        return slice(self.top // pitch, -(-bottom // pitch)), slice(self.left // pitch, -(-right // pitch))
+
     def within(self, outer: "Window") -> tuple[slice, slice]:
         """Where this window lies in an array that holds `outer`."""
         top, left = self.top - outer.top, self.left - outer.left
@@ -84,6 +89,7 @@ class FrameSamples:
     weights: np.ndarray  # (ceil(H / BLOCK), ceil(W / BLOCK), 3) float32; or 1 for all three colours
     defects: np.ndarray  # (H, W) bool, samples to leave out, or NO_DEFECTS
     limit: int = NO_LIMIT  # counts from here up are clipped, and left out too
+    subjects: tuple["FrameSamples", ...] = ()  # parts that moved in their own way, and have no weight above
 
     @property
     def ceiling(self) -> float:
@@ -96,7 +102,9 @@ class FrameSamples:
         first, last = np.searchsorted(lowest, window.top - 1), np.searchsorted(highest, window.top + window.height)
         spans = cells_touching(self.mesh, max(int(first) - 1, 0), int(last) + 1, *window)
         arrays = self.counts, self.colours, self.mesh, spans, self.weights, self.defects
-        return Points(*gather(*arrays, *levels, self.limit, *window))
+        points = Points(*gather(*arrays, *levels, self.limit, *window))
+        parts = [part for subject in self.subjects if len((part := subject.points(window)).x)]
+        return Points.joined([points, *parts]) if parts else points
 
     @cached_property
     def _row_extents(self) -> tuple[np.ndarray, np.ndarray]:

@@ -4,13 +4,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
+from burstfuse.align.homography import rescaled
 from burstfuse.align.register import Registered
 from burstfuse.assemble import Scene
 from burstfuse.burst import Burst
 from burstfuse.frame import Frame
 from burstfuse.options import Options
+from burstfuse.samples import BLOCK
 from burstfuse.weigh.range import onto_reference
 
 BLURRED = 0.15  # softness from which a frame is called blurred
@@ -96,6 +99,8 @@ def summarise(burst: Burst, scene: Scene, options: Options, seconds: dict[str, f
     corner = np.hypot(*scene.geometry.sensor) / 2
     red, _, blue = (scene.geometry.fringes * corner).round(2).tolist()
     coverage = np.sum([onto_reference(shares[n], registered[n], COVERAGE_EVERY) for n in shares], 0) / 255
+    for part in (part for frame in scene.frames for part in frame.subjects):
+        coverage += _covered_by(part, coverage.shape)
     return Summary(
         frames=tuple(frames),
         reference=scene.indices[0],
@@ -116,16 +121,22 @@ def _describe(frame: Frame, found: Registered, share: np.ndarray, is_reference: 
     centre = np.append((np.array(frame.header.size[::-1]) - 1) / 2, 1)
     moved = matrix @ centre
     x, y = (moved / moved[2] - centre)[:2].round(2).tolist()
+    followed = sum(_share_used(part, part.weights).sum() for part in found.subjects)
     return FrameSummary(
         frame.header.name,
         frame.header.path,
         "reference" if is_reference else "blurred" if found.softness > BLURRED else "merged",
-        round(float(share.mean()) / 255, 3),
+        round(float(share.sum() + followed) / share.size / 255, 3),
         round(float(np.log2(found.exposure.light)), 2),
         (x, y),
         round(float(np.degrees(np.arctan2(matrix[1, 0] - matrix[0, 1], matrix[0, 0] + matrix[1, 1]))), 3),
         round(float(np.sqrt(2 * np.square(found.motion.flow).mean())), 2),
     )
+
+
+def _covered_by(subject: Registered, shape: tuple[int, ...]) -> np.ndarray:
+    matrix = np.diag([1 / COVERAGE_EVERY] * 2 + [1]) @ rescaled(subject.motion.homography, 1 / BLOCK)
+    return cv2.warpPerspective(_share_used(subject, subject.weights), matrix, shape[::-1]) / 255
 
 
 def _share_used(found: Registered, weights: np.ndarray) -> np.ndarray:

@@ -1,21 +1,23 @@
 """Everything that is found out about one frame by comparing it with the reference."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
 import numpy as np
 
-from burstfuse.align import homography, motion
+from burstfuse.align import homography, motion, subjects
 from burstfuse.align.homography import Thumbnail
 from burstfuse.align.measure import level_variance, pyramid, spline
 from burstfuse.align.motion import Motion
 from burstfuse.calibrate.exposure import light_ratio
 from burstfuse.guides import Exposure, Guide, make_guide, stabilised
-from burstfuse.samples import block_shape, mesh_nodes
-from burstfuse.weigh.trust import View, weigh
+from burstfuse.samples import BLOCK, Window, block_shape, mesh_nodes
+from burstfuse.weigh.trust import Trust, View, weigh
 
 CHANCE = 7  # the best likeness that noise alone gives is below this over the root of the pixels
+DOUBTED = 0.7  # the doubt from which a block may belong to a moving subject
 LEAST_LIKENESS = 0.4  # correlation of the aligned thumbnails, below which a frame shows something else
 
 
@@ -27,6 +29,12 @@ class Registered:
     agreement: np.ndarray  # (rows, columns) uint8 per block, 255 where it shows what the reference shows
     softness: float = 0.0
     noise_ratio: float = 1.0  # see `Trust`
+    subjects: tuple["Registered", ...] = ()  # parts of the frame that moved in their own way
+    corner: tuple[int, int] = (0, 0)  # row and column at which such a part begins on the sensor
+
+    @property
+    def window(self) -> Window:
+        return Window(*self.corner, *self.exposure.frame.header.size)
 
     @classmethod
     def as_reference(cls, exposure: Exposure) -> "Registered":
@@ -55,6 +63,7 @@ class _Prepared:
     def splines(self) -> list[np.ndarray]:
         return [spline(level) for level in self.levels]
 
+    @cached_property
     def texture(self) -> np.ndarray:
         """The mosaic's local variance beyond its noise, in the units of the stabilised grey."""
         green, noise = np.maximum(self.guide.colour[..., 1], 0), self.guide.noise
@@ -91,12 +100,24 @@ class Reference:
                 own, mine = self._pair(exposure)
             if abs(np.log(ratio)) < 0.3:
                 break
-        found = motion.fine_motion(own.levels, mine.splines, rough, own.texture())
-        size = exposure.frame.header.size
-        alike = abs(np.log(exposure.light)) <= 0.1
-        trust = weigh(own.view, mine.view, mesh_nodes(size) + found.displacement(size), alike)
+        found = motion.fine_motion(own.levels, mine.splines, rough, own.texture)
+        trust = _weighed(exposure, own, mine, found)
+        parts = tuple(self._subjects(exposure, own, mine, found, trust))
         agreement = (trust.agreement * 255).astype(np.uint8)
-        return Registered(exposure, found, trust.weights, agreement, trust.softness, trust.noise_ratio)
+        return Registered(exposure, found, trust.weights, agreement, trust.softness, trust.noise_ratio, parts)
+
+    def _subjects(
+        self, exposure: Exposure, own: _Prepared, mine: _Prepared, camera: Motion, whole: Trust
+    ) -> Iterator[Registered]:
+        """Each takes only what is left of a sample's trust, so that none counts twice."""
+        left = whole.doubt.copy()
+        for window, found in subjects.follow(own.levels, mine.levels, camera, whole.doubt > DOUBTED, own.texture):
+            part, free = exposure.cropped(window), left[window.divided(BLOCK)]
+            guide = make_guide(part, self.balance, self.exposure.ceiling)
+            trust = _weighed(part, _Prepared(guide, own.grey_noise), mine, found, whole)
+            agreement = (free * trust.agreement * 255).astype(np.uint8)
+            yield Registered(part, found, trust.weights * free[..., None], agreement, corner=(window.top, window.left))
+            free *= 1 - trust.agreement
 
     def _pair(self, exposure: Exposure) -> tuple[_Prepared, _Prepared]:
         """The frame and the reference, clipped at the same brightness and stabilised for their joint noise."""
@@ -108,6 +129,11 @@ class Reference:
         elif not np.allclose((shot, read), mine.grey_noise, rtol=0.05, atol=0):
             mine = _Prepared(mine.guide, (shot, read))
         return _Prepared(guide, mine.grey_noise), mine
+
+
+def _weighed(exposure: Exposure, own: _Prepared, mine: _Prepared, found: Motion, whole: Trust | None = None) -> Trust:
+    size, alike = exposure.frame.header.size, abs(np.log(exposure.light)) <= 0.1
+    return weigh(own.view, mine.view, mesh_nodes(size) + found.displacement(size), alike, whole)
 
 
 def _light_ratio(own: _Prepared, mine: _Prepared, rough: np.ndarray) -> float:

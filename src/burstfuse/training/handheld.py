@@ -22,6 +22,7 @@ from burstfuse.training.camera import Example
 from burstfuse.training.photos import training_crop
 from burstfuse.weigh.clipping import among_clipped, clipped_blocks, nearly_clipped
 from burstfuse.weigh.precision import relative_weight
+from burstfuse.weigh.trust import LEAST_TRUST
 
 MARGIN = 8  # output pixels of world around the picture
 
@@ -53,13 +54,13 @@ def simulate(photos: list[np.ndarray], side: int, rng: np.random.Generator) -> E
     if rng.random() < 0.03:
         return _scattered(photos, side, rng)
     scale = 1.0 if rng.random() < 0.85 else float(rng.choice([2, rng.uniform(1.1, 3)]))
-    has_lamps = rng.random() < 0.14
-    oversample = 2 if has_lamps or (scale == 1 and rng.random() < 0.3) else 1
+    has_lamps = rng.random() < 0.12
+    oversample = 2 if has_lamps or (scale == 1 and rng.random() < 0.15) else 1
     kind = rng.choice(["bayer", "xtrans", "linear", "mono"], p=[0.81, 0.14, 0.03, 0.02])
     world, srgb_to_camera = _scene(
         photos, (side + 2 * MARGIN) * oversample, kind == "mono", 0.12 if scale == 1 else 0.35, rng
     )
-    event = rng.choice(["none", "bracket", "mover", "slip", "blur", "border"], p=[0.44, 0.4, 0.08, 0.03, 0.03, 0.02])
+    event = rng.choice(["none", "bracket", "mover", "slip", "blur", "border"], p=[0.6, 0.22, 0.07, 0.02, 0.07, 0.02])
     white = float(rng.choice([1, 1, 4, rng.uniform(0.3, 1)]))
     if event == "bracket":
         white = max(float(world.max()) * 2 ** rng.uniform(-1.1, 1.2), 0.1)
@@ -170,10 +171,10 @@ def _sensor_side(side: int, scale: float) -> int:
 
 def _burst(shoot: Shoot, rng: np.random.Generator) -> tuple[list[FrameSamples], float]:
     """The frames, and the least exposure among them, relative to the reference's."""
-    fewest, most = ((1, 1), (2, 4), (5, 6), (7, 11), (12, 28))[rng.choice(5, p=[0.19, 0.22, 0.32, 0.2, 0.07])]
+    fewest, most = ((1, 1), (2, 4), (5, 6), (7, 11), (12, 32))[rng.choice(5, p=[0.16, 0.19, 0.33, 0.19, 0.13])]
     event = shoot.event
     exposures = np.ones(rng.integers(fewest, most + 1))
-    if event == "none" and shoot.lens.any() and rng.random() < 0.75:
+    if event == "none" and shoot.lens.any() and rng.random() < 0.45:
         exposures = exposures[:1]  # one frame whose colours are off the grid is the hardest case
     if event == "bracket":  # 0, -1, +1, -2, +2 steps and so on
         steps = np.arange(rng.choice([2, 3, 3, 3, 3, 5]))
@@ -182,6 +183,7 @@ def _burst(shoot: Shoot, rng: np.random.Generator) -> tuple[list[FrameSamples], 
     subject = cv2.GaussianBlur(drawing.lamps(len(shoot.world), rng), (0, 0), 0.7) if event == "mover" else None
     velocity = rng.normal(0, 1, 2) * 12 ** rng.random() * shoot.oversample
     blur, tolerance = rng.uniform(0.5, 2) * shoot.oversample * shoot.scale, 2 ** rng.uniform(-2.5, 1)
+    smear, penalty = rng.choice([0, 1]) * rng.random(), 40 ** rng.random()
     still = camera.planar(shoot.world)
     frames = []
     for index, exposure in enumerate(exposures.tolist()):
@@ -191,12 +193,15 @@ def _burst(shoot: Shoot, rng: np.random.Generator) -> tuple[list[FrameSamples], 
         elif index and event == "slip":  # misaligned by a pixel or two, which only fine detail shows
             world = _moved(world, np.ones(world.shape[:2], np.float32), rng.normal(0, 1.2, 2) * shoot.oversample)
         elif index and event == "blur" and rng.random() < 0.85:
-            world = cv2.GaussianBlur(world, (0, 0), blur * rng.uniform(0.7, 1.1), sigmaY=blur * rng.uniform(0.5, 1.1))
+            world = _blurred(world, blur * rng.uniform(0.8, 1.1), smear, rng)
         elif index and event == "border":
             trust[: rng.integers(len(trust))] = 0
             trust = np.rot90(trust, int(rng.integers(4)))
         if world is not shoot.world:
             trust = _trust(shoot, world, tolerance, rng)
+            if event == "blur":  # as `weigh.trust` does
+                trust = trust / (1 + penalty * shoot.texture / shoot.noise.variance(shoot.blocks)[..., 1] * blur**2 / 4)
+                trust *= trust > LEAST_TRUST
         planes = still if world is shoot.world else camera.planar(world)
         frames.append(_frame(shoot, planes, trust, exposure, darkest, index == 0, rng))
     return frames, darkest
@@ -213,6 +218,15 @@ def _moved(world: np.ndarray, subject: np.ndarray, travel: np.ndarray) -> np.nda
     return cv2.blendLinear(there, behind, mask.clip(0, 1), 1 - mask.clip(0, 1))
 
 
+def _blurred(world: np.ndarray, sigma: float, smear: float, rng: np.random.Generator) -> np.ndarray:
+    """Out of focus with a `smear` of 0; shaken along one line with 1."""
+    reach, angle = math.ceil(2.5 * sigma), rng.uniform(0, np.pi)
+    y, x = np.ogrid[-reach : reach + 1, -reach : reach + 1]
+    along, across = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
+    kernel = np.exp(-0.5 * ((along / sigma) ** 2 + (across / max(sigma * (1 - smear), 0.4)) ** 2))
+    return cv2.filter2D(world, -1, kernel / kernel.sum())
+
+
 def _trust(shoot: Shoot, world: np.ndarray, tolerance: float, rng: np.random.Generator) -> np.ndarray:
     """What a fallible ghost detector would make of a frame that saw `world`: it misses what noise hides."""
     inner = np.s_[MARGIN * shoot.oversample : -MARGIN * shoot.oversample]
@@ -221,7 +235,7 @@ def _trust(shoot: Shoot, world: np.ndarray, tolerance: float, rng: np.random.Gen
     excess = cv2.blur((energy / shoot.noise.variance(shoot.blocks)).mean(2), (3, 3)) / tolerance
     excess *= np.exp(0.4 * rng.standard_normal(excess.shape, np.float32))
     trust = 1 / (1 + np.minimum(excess, 1e3) ** 2)
-    return trust * (trust > 0.02)
+    return trust * (trust > LEAST_TRUST)
 
 
 def _frame(

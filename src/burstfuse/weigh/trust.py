@@ -38,18 +38,22 @@ class View(NamedTuple):
 
 class Trust(NamedTuple):
     agreement: np.ndarray  # (rows, columns) from 0 to 1
+    doubt: np.ndarray  # likewise: how plainly it shows something else, where the reference saw the place at all
     weights: np.ndarray  # (rows, columns, 3 or 1): agreement, less for blur, times the ratio of noise variances
     noise_ratio: float  # the variance of the typical difference, over what the noise models predict
     softness: float  # share of the reference's finest contrast that the frame has lost to blur
 
 
-def weigh(frame: View, reference: View, landing: np.ndarray, alike: bool) -> Trust:
-    """`landing` is where the frame's mesh nodes fall in the reference. If exposed `alike`, colours share a weight."""
+def weigh(frame: View, reference: View, landing: np.ndarray, alike: bool, whole: Trust | None = None) -> Trust:
+    """`landing` is where the frame's mesh nodes fall in the reference. If exposed `alike`, colours share a weight.
+
+    For a subject that was cut out of a frame, `whole` is what was found of that frame.
+    """
     shape = frame.guide.texture.shape
     centre = (BLOCK - 1) / 2
     at_blocks = (resampled(landing, shape, BLOCK / MESH_PITCH, centre / MESH_PITCH) - centre) / BLOCK
     at_pixels = resampled(landing / GREY_PITCH, frame.grey.shape, GREY_PITCH / MESH_PITCH)
-    inside = cv2.inRange(at_blocks, np.array([-0.5, -0.5]), np.subtract(shape[::-1], 0.5)) > 0
+    inside = cv2.inRange(at_blocks, np.array([-0.5, -0.5]), np.subtract(reference.detail.shape[::-1], 0.5)) > 0
 
     def seen(image: np.ndarray, at: np.ndarray = at_blocks, method: int = cv2.INTER_LINEAR) -> np.ndarray:
         return sample_at(image, at, method)
@@ -65,9 +69,7 @@ def weigh(frame: View, reference: View, landing: np.ndarray, alike: bool) -> Tru
     gap = frame.grey - seen(reference.grey, at_pixels, cv2.INTER_CUBIC)
     fine, broad = _smooth(_per_block(gap * gap, shape)), np.square(_smooth(_per_block(gap, shape)))
     clipped = cv2.dilate(np.maximum(frame.guide.clipped, seen(reference.guide.clipped)), np.ones((3, 3)))
-    # Where the noise model is off, the best-matching parts of the picture show it.
-    typical = fine[::3, ::3][(inside & (clipped == 0))[::3, ::3]]
-    noise_ratio = float(np.percentile(typical, 30)) / 0.82 if typical.size > 30 else 1.0
+    noise_ratio = whole.noise_ratio if whole else _noise_ratio(fine, inside & (clipped == 0))
     shortfall = min(max(noise_ratio, 1), 3)
     per_sample = (
         GREY_VARIANCE * both[..., 1] / own_variance[..., 1] / float(frame.guide.shares.sum())
@@ -96,14 +98,28 @@ def weigh(frame: View, reference: View, landing: np.ndarray, alike: bool) -> Tru
     share = float(own_variance[::8, ::8, 1].mean() / both[::8, ::8, 1].mean())  # the frame's part of the noise
     own_detail = frame.detail - DETAIL_NOISE * share
     detail = seen(reference.detail) - DETAIL_NOISE * (1 - share)
-    kept = (own_detail[inside].sum() + 0.05 * inside.sum() + 1) / max(detail[inside].sum() + 0.05 * inside.sum() + 1, 1)
-    softness = float(max(0.93 - np.sqrt(max(kept, 0)), 0))
+    if whole:
+        agreement *= inside & (clipped == 0)  # any two clipped places agree
+        softness = max(whole.softness, _softness(own_detail, detail, agreement > 0.5))
+    else:
+        softness = _softness(own_detail, detail, inside)
 
     trust = agreement / (1 + BLUR_PENALTY * softness**2 * sharp)
     trust *= trust > LEAST_TRUST
     colours = np.s_[..., 1:2] if alike else ...
     weights = trust[..., None] * relative_weight(variance[colours], own_variance[colours], sharp)
-    return Trust(agreement * inside, weights, noise_ratio, softness)
+    return Trust(agreement * inside, (1 - agreement) * inside, weights, noise_ratio, softness)
+
+
+def _noise_ratio(differences: np.ndarray, usable: np.ndarray) -> float:
+    """Where the noise model is off, the best-matching parts of the picture show it."""
+    typical = differences[::3, ::3][usable[::3, ::3]]
+    return float(np.percentile(typical, 30)) / 0.82 if typical.size > 30 else 1.0
+
+
+def _softness(own_detail: np.ndarray, detail: np.ndarray, where: np.ndarray) -> float:
+    own, wanted = (energy[where].sum() + 0.05 * where.sum() + 1 for energy in (own_detail, detail))
+    return float(max(0.93 - np.sqrt(max(own / max(wanted, 1), 0)), 0))
 
 
 def detail_energy(grey: np.ndarray) -> np.ndarray:

@@ -1,0 +1,106 @@
+"""Following a subject that moved too far, or turned too much, for the flow: a wheel, a hand, a bird.
+
+A frame has one mesh, which cannot tear. So each such subject is cut out, and aligned as a small frame of its own.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from burstfuse.align.homography import rescaled
+from burstfuse.align.measure import level_variance, pyramid, spline
+from burstfuse.align.motion import Motion, fine_motion
+from burstfuse.guides import GREY_PITCH
+from burstfuse.samples import BLOCK, MESH_PITCH, Window
+
+MOST_SUBJECTS = 4  # that are looked for in one frame, the largest first
+MOST_AREA = 1 / 3  # share of a frame that may be cut out, which bounds time and memory
+FREE_AREA = 256**2  # pixels beyond that, for small frames
+GRID = 48  # windows start on multiples of this, where the mesh and every colour pattern do
+SEEN_AS = 96  # pixels: the search takes the pyramid level at which a region is no longer than this
+RADIUS, REACH = 10, 40  # pixels of that level: of a patch that is searched for, and how far
+PATCHES = 6
+TURNS = np.radians(np.arange(-32, 33, 8))
+WORST_MATCH = 0.35  # share of a patch's variance that a match may leave unexplained
+CLEARLY = 3  # how many times better than the camera's motion it has to be
+
+
+class Region(NamedTuple):
+    window: Window  # of the sensor
+    places: np.ndarray  # (N, 2) sensor positions (x, y) well inside it
+
+
+def follow(
+    frame: list[np.ndarray], reference: list[np.ndarray], camera: Motion, doubted: np.ndarray, texture: np.ndarray
+) -> Iterator[tuple[Window, Motion]]:
+    """Windows of the sensor around the `doubted` blocks, each with the motion of what it shows.
+
+    The pyramids and `texture` are as in `fine_motion`, but neither is a spline.
+    """
+    room = MOST_AREA * doubted.size * BLOCK**2 + FREE_AREA
+    for window, places in _regions(doubted):
+        if window.height * window.width <= room and (rigid := _search(frame, reference, camera, places)) is not None:
+            room -= window.height * window.width
+            part = np.ascontiguousarray(frame[0][window.divided(GREY_PITCH)])
+            from_corner = np.array([[1, 0, window.left], [0, 1, window.top], [0, 0, 1]])
+            yield window, _refined(part, reference[0], rigid @ from_corner, texture[window.divided(BLOCK)])
+
+
+def _regions(doubted: np.ndarray) -> Iterator[Region]:
+    """The largest connected ones that are at least three cells of the mesh across."""
+    shrink, around = BLOCK / MESH_PITCH, np.ones((3, 3))
+    cells = cv2.resize(doubted.view(np.uint8), None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+    cores = cv2.erode(cv2.morphologyEx(cells, cv2.MORPH_CLOSE, around), around, borderValue=(0,))
+    _, labels, statistics, _ = cv2.connectedComponentsWithStats(cores)
+    sensor = Window(0, 0, *(BLOCK * n for n in doubted.shape))
+    for label in 1 + np.argsort(-statistics[1:, cv2.CC_STAT_AREA], kind="stable")[:MOST_SUBJECTS]:
+        left, top, width, height = (MESH_PITCH * statistics[label, :4]).tolist()
+        window = Window(top, left, height, width).grown(2 * MESH_PITCH).snapped(GRID).overlap(sensor)
+        yield Region(window, (np.argwhere(labels == label)[:, ::-1] + 0.5) * MESH_PITCH)
+
+
+def _search(
+    frame: list[np.ndarray], reference: list[np.ndarray], camera: Motion, places: np.ndarray
+) -> np.ndarray | None:
+    """(3, 3) on sensor positions: the turn and shift under which a patch around one of `places` matches best."""
+    extent = (np.ptp(places, axis=0).max() + 3 * MESH_PITCH) / GREY_PITCH
+    level = int(np.clip(np.ceil(np.log2(extent / SEEN_AS)), 0, len(frame) - 1))
+    pitch, noise = GREY_PITCH * 2**level, level_variance(level)
+    chosen = places[np.unique((np.arange(PATCHES) + 0.5) * len(places) // PATCHES).astype(int)]
+    best, lowest = None, WORST_MATCH
+    for here, there in zip(chosen, cv2.perspectiveTransform(chosen[None], camera.homography)[0], strict=True):
+        area = _patch(reference[level], there / pitch, 0, RADIUS + REACH)
+        upright = _patch(frame[level], here / pitch, 0, RADIUS)
+        unmoved = np.square(area[REACH:-REACH, REACH:-REACH] - upright).mean()
+        for turn in TURNS:
+            patch = _patch(frame[level], here / pitch, turn, RADIUS)
+            least, _, at, _ = cv2.minMaxLoc(cv2.matchTemplate(area, patch, cv2.TM_SQDIFF) / patch.size)
+            misfit = (least + noise) / (patch.var() + 5 * noise)
+            if misfit < lowest and CLEARLY * least < unmoved:
+                linear = _turning(-turn)
+                shift = there + np.subtract(at, REACH) * pitch - linear @ here
+                best, lowest = np.vstack([np.c_[linear, shift], (0, 0, 1)]), misfit
+    return best
+
+
+def _turning(angle: float) -> np.ndarray:
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+
+
+def _patch(image: np.ndarray, centre: np.ndarray, turn: float, radius: int) -> np.ndarray:
+    linear, side = _turning(turn), 2 * radius + 1
+    placing = np.c_[linear, centre - linear @ (radius, radius)]
+    return cv2.warpAffine(image, placing, (side, side), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+
+
+def _refined(part: np.ndarray, reference: np.ndarray, rough: np.ndarray, texture: np.ndarray) -> Motion:
+    """Tiles can only shift, so they are compared with a reference that is turned already."""
+    levels = pyramid(part)
+    for _ in range(2):
+        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+        turned = cv2.warpPerspective(reference, rescaled(rough, 1 / GREY_PITCH), part.shape[::-1], flags=flags)
+        rest = fine_motion(levels, [spline(level) for level in pyramid(turned)], np.eye(3), texture)
+        rough = rough @ rest.homography
+    return Motion(rough, cv2.transform(rest.flow, rough[:2, :2]))
