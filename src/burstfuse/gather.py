@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from burstfuse.jit import jit
+from burstfuse.jit import jit, run_end
 
 MESH_PITCH = 16  # sensor pixels between the nodes that carry a frame's geometry
 BLOCK = 4  # side of the square of sensor pixels that shares one weight per colour
@@ -89,8 +89,8 @@ def gather(
                         keep[k] &= dead[k] ^ 1
                 a = np.int64(0)
                 while a < length:  # each run of samples to keep
-                    a = _run_end(keep[:length], a, np.uint8(0))
-                    b = _run_end(keep[:length], a, np.uint8(1))
+                    a = run_end(keep[:length], a, np.uint8(0))
+                    b = run_end(keep[:length], a, np.uint8(1))
                     for k in range(np.uint64(b - a)):
                         at, to = np.uint64(a) + k, np.uint64(n) + k
                         xs[to], ys[to] = x[at], y[at]
@@ -136,18 +136,3 @@ def _spread(blocks: np.ndarray, hue: np.ndarray, row: np.ndarray) -> None:
     last = np.uint8(blocks.shape[1] - 1)
     for k in range(len(hue)):
         row[k] = blocks[np.uint64(k) // np.uint64(BLOCK), min(hue[k], last)]
-
-
-@jit
-def _run_end(flags: np.ndarray, start: np.int64, flag: np.uint8) -> np.int64:
-    at = np.uint64(start)
-    while at + np.uint64(32) <= len(flags):
-        other = np.uint8(0)
-        for k in range(np.uint64(32)):
-            other |= flags[at + k] ^ flag
-        if other:
-            break
-        at += np.uint64(32)
-    while at < len(flags) and flags[at] == flag:
-        at += np.uint64(1)
-    return np.int64(at)

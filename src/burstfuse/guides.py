@@ -101,7 +101,7 @@ def make_guide(exposure: Exposure, balance: np.ndarray, ceiling: float = np.inf)
     level = min(frame.levels.clip, int(frame.levels.black + min(ceiling, exposure.ceiling) / exposure.gain + 0.5))
     clipped = clipped_blocks(frame.levels.counts, frame.colours, level).view(np.uint8)
     clipped = cv2.transform(clipped, np.ones((1, 3))).clip(0, 1).astype(np.float32)
-    return Guide(frame, reduced(grey, frame.colours), colour, texture, clipped, noise, shares)
+    return Guide(frame, reduced(grey, frame.colours), colour, texture, clipped, noise, shares.astype(np.float32))
 
 
 def reduced(image: np.ndarray, colours: np.ndarray) -> np.ndarray:
@@ -137,39 +137,53 @@ def _stabilised(grey: np.ndarray, shot: np.float32, read: np.float32) -> np.ndar
     return result
 
 
-@jit
 def block_means(values: np.ndarray, colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each block of (H, W, P) values: the mean of each colour, and the variance of green."""
+    strip = cfa.tiled(colours, (len(colours) + BLOCK, values.shape[1]))
+    masks = (strip.reshape(len(strip), -1) == np.arange(3)[:, None, None]).astype(np.float32)
+    return _block_means(np.ascontiguousarray(values, np.float32), masks)
+
+
+@jit
+def _block_means(values: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows, columns, planes = values.shape
-    period = len(colours)
+    lines, period = values.reshape(rows, -1), masks.shape[1] - BLOCK
     height, width = -(-rows // BLOCK), -(-columns // BLOCK)
     means, texture = np.empty((height, width, 3), np.float32), np.empty((height, width), np.float32)
-    masks = np.empty((period, 3, columns * planes), np.float32)
-    for row in range(period):
-        for k in range(columns * planes):
-            for c in range(3):
-                masks[row, c, k] = colours[row, k // planes % period, k % planes] == c
-    sums = np.empty((7, columns * planes), np.float32)  # down each column: three totals, three counts, green squared
+    counts, sums = np.empty((period, 4, width), np.float32), np.empty((4, width), np.float32)
+    for phase in range(period):
+        _sum_blocks(np.ones_like(masks[0]), masks, phase, planes, counts[phase])
+    shares, one = np.float32(1) / np.maximum(counts, np.float32(1)), np.float32(1)
     for i in range(height):
-        sums[:] = 0
         top = min(i * BLOCK, rows - BLOCK)  # a part block reaches back, so that it holds every colour
-        for row in range(top, top + BLOCK):
-            line = values[row].reshape(-1)
-            for c in range(3):
-                mask, total, count = masks[row % period, c], sums[c], sums[3 + c]
-                for k in range(len(line)):
-                    total[k] += mask[k] * line[k]
-                    count[k] += mask[k]
-            mask, total = masks[row % period, 1], sums[6]
-            for k in range(len(line)):
-                total[k] += mask[k] * line[k] * line[k]
+        _sum_blocks(lines[top:], masks, top % period, planes, sums)
+        share, greens, row = shares[top % period], counts[top % period, 1], means[i].reshape(-1)
         for j in range(width):
-            left = np.uint64(min(j * BLOCK, columns - BLOCK) * planes)
-            r = g = b = nr = ng = nb = square = np.float32(0)
-            for k in range(left, left + np.uint64(BLOCK * planes)):
-                r, g, b, square = r + sums[0, k], g + sums[1, k], b + sums[2, k], square + sums[6, k]
-                nr, ng, nb = nr + sums[3, k], ng + sums[4, k], nb + sums[5, k]
-            one = np.float32(1)
-            means[i, j, 0], means[i, j, 1], means[i, j, 2] = r / max(nr, one), g / max(ng, one), b / max(nb, one)
-            texture[i, j] = max(square - g * means[i, j, 1], np.float32(0)) / max(ng - one, one)
+            for c in range(3):
+                row[3 * j + c] = sums[c, j] * share[c, j]
+        for j in range(width):
+            spread = sums[3, j] - sums[1, j] * sums[1, j] * share[1, j]
+            texture[i, j] = max(spread, np.float32(0)) / max(greens[j] - one, one)
     return means, texture
+
+
+@jit
+def _sum_blocks(lines: np.ndarray, masks: np.ndarray, phase: int, planes: int, sums: np.ndarray) -> None:
+    """Fill (4, blocks) `sums` from the first BLOCK `lines`: red, green, blue, and green squared."""
+    down = np.empty(lines.shape[1], np.float32)
+    for term in range(4):
+        mask, total = masks[term if term < 3 else 1, phase:], sums[term]
+        for k in range(len(down)):
+            column = np.float32(0)
+            for a in range(BLOCK):
+                column += mask[a, k] * lines[a, k] * (lines[a, k] if term == 3 else np.float32(1))
+            down[k] = column
+        for k in range(len(down) // planes if planes == 3 else 0):
+            down[k] = down[3 * k] + down[3 * k + 1] + down[3 * k + 2]
+        columns = len(down) // planes
+        for j in range(columns // BLOCK):
+            block = np.float32(0)
+            for b in range(BLOCK):
+                block += down[BLOCK * j + b]
+            total[j] = block
+        total[-1] = down[columns - BLOCK : columns].sum()

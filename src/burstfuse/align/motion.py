@@ -76,13 +76,15 @@ def fine_motion(frame: list[np.ndarray], reference: list[np.ndarray], rough: np.
     """
     top = len(frame) - 1
     homography = planar.rescaled(rough, 2.0 ** (thumbnail_level(frame) - top))
-    flow = np.zeros_like(tile_centres(frame[top].shape))
+    flow, moire = np.zeros_like(tile_centres(frame[top].shape)), [texture]
+    for image in frame:
+        moire.append(cv2.resize(moire[-1], tile_centres(image.shape).shape[1::-1], interpolation=cv2.INTER_AREA))
     for level in range(top, -1, -1):
         centres = tile_centres(frame[level].shape)
         if level < top:
             homography = planar.rescaled(homography, 2)
             flow = 2 * resampled(flow, centres.shape, 0.5)
-        aliasing = ALIASING * cv2.resize(texture, centres.shape[1::-1], interpolation=cv2.INTER_AREA)
+        aliasing = ALIASING * moire[level + 1]
         look = partial(measure, frame[level], reference[level], variance=level_variance(level), aliasing=aliasing)
         plane = planar.displacement(homography, centres)
         for attempt in range(2):

@@ -18,7 +18,8 @@ def in_step(frame: Frame, reference: Frame, at_blocks: np.ndarray, wanted: np.nd
     """
     around = cv2.dilate(wanted.view(np.uint8), np.ones((3, 3)))
     moments = _moments(frame.levels.counts, reference.levels.counts, frame.colours, at_blocks, around)
-    squares, products = (cv2.sepFilter2D(part, -1, np.ones(3), np.ones(3))[wanted] for part in moments)
+    rows, columns = np.divmod(np.flatnonzero(wanted), wanted.shape[1])
+    squares, products = sum(moments[:, rows + a, columns + b] for a, b in np.ndindex(3, 3))
     level, across, down = (products[:, 1:] / np.sqrt(abs(squares[:, :1] * squares[:, 1:]) + 1e-9)).T
     shifted = np.maximum(across * across, down * down)
     verdict = np.ones(wanted.shape, np.float32)
@@ -32,10 +33,12 @@ def in_step(frame: Frame, reference: Frame, at_blocks: np.ndarray, wanted: np.nd
 def _moments(
     frame: np.ndarray, reference: np.ndarray, colours: np.ndarray, at_blocks: np.ndarray, wanted: np.ndarray
 ) -> np.ndarray:
-    """(2, rows, columns, 4) centred sums over each block's greens, of four things: the frame, the reference there, and
-    its slopes across and down. First their squares, then their products with the frame.
+    """(2, rows + 2, columns + 2, 4) centred sums over each block's greens, with a border of zeros.
+
+    They are of four things: the frame, the reference there, and its slopes across and down. First come their squares,
+    then their products with the frame.
     """
-    moments = np.zeros((2, wanted.shape[0], wanted.shape[1], 4), np.float32)
+    moments = np.zeros((2, wanted.shape[0] + 2, wanted.shape[1] + 2, 4), np.float32)
     height, width, planes = frame.shape
     period, plane, side = len(colours), planes // 2, BLOCK + 3
     green = np.empty((period + side, period + side))
@@ -77,6 +80,6 @@ def _moments(
                         sums[1, k] += seen[k] * seen[k]
                         sums[2, k] += seen[k] * seen[0]
             for k in range(4):
-                moments[0, i, j, k] = sums[1, k] - sums[0, k] * sums[0, k] / count
-                moments[1, i, j, k] = sums[2, k] - sums[0, k] * sums[0, 0] / count
+                moments[0, i + 1, j + 1, k] = sums[1, k] - sums[0, k] * sums[0, k] / count
+                moments[1, i + 1, j + 1, k] = sums[2, k] - sums[0, k] * sums[0, 0] / count
     return moments

@@ -20,6 +20,7 @@ NODE_WEIGHT, REFERENCE_WEIGHT, CONTEXT, CHANNELS = 72, 120, 132, 148
 NARROW, WIDE = 0.9, 4.5  # sigma, in cells, of the two blurs that give the local mean colour
 TINY = 1e-12
 BAND = 64  # rows of pixels that are splatted at a time, so that their lattice stays in the cache
+RUN = 512  # samples at a time
 
 
 class Lattice(NamedTuple):
@@ -73,17 +74,21 @@ def _splat(
     weights: np.ndarray,
     colours: np.ndarray,
 ) -> None:
-    flat = lattice.reshape(-1)
-    rows, columns = np.uint64(lattice.shape[1]), np.uint64(lattice.shape[2])
-    one, two = np.float32(1), np.uint64(2)
-    for n in range(len(xs)):
-        x, y = xs[n] * per_pixel + per_pixel, ys[n] * per_pixel + per_pixel
-        j, i = np.uint32(x), np.uint32(y)
-        right, lower = x - np.float32(j), (y - np.float32(i)) * weights[n]
-        at, upper = ((colours[n] * rows + i) * columns + j) * two, weights[n] - lower
-        a, b, c = (one - right) * values[n], one - right, right * values[n]
-        add_four(flat, at, upper, a, b, c, right)
-        add_four(flat, at + columns * two, lower, a, b, c, right)
+    flat, rows, columns = lattice.reshape(-1), np.int32(lattice.shape[1]), np.int32(lattice.shape[2])
+    places, rights, lowers = np.empty(RUN, np.uint32), np.empty(RUN, np.float32), np.empty(RUN, np.float32)
+    for start in range(0, len(xs), RUN):
+        x, y, value, weight = xs[start : start + RUN], ys[start:], values[start:], weights[start:]
+        colour = colours[start:]
+        for n in range(len(x)):  # on its own, this part is vectorised
+            across, down = x[n] * per_pixel + per_pixel, y[n] * per_pixel + per_pixel
+            j, i = np.int32(across), np.int32(down)
+            rights[n], lowers[n] = across - np.float32(j), (down - np.float32(i)) * weight[n]
+            places[n] = ((np.int32(colour[n]) * rows + i) * columns + j) * 2
+        for n in range(len(x)):
+            at, left, right = np.uint64(places[n]), np.float32(1) - rights[n], rights[n]
+            a, c = left * value[n], right * value[n]
+            add_four(flat, at, weight[n] - lowers[n], a, left, c, right)
+            add_four(flat, at + np.uint64(2 * columns), lowers[n], a, left, c, right)
 
 
 @jit
