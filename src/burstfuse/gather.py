@@ -133,6 +133,11 @@ def _cell_edges(
 
 @jit
 def _spread(blocks: np.ndarray, hue: np.ndarray, row: np.ndarray) -> None:
-    last = np.uint8(blocks.shape[1] - 1)
-    for k in range(len(hue)):
-        row[k] = blocks[np.uint64(k) // np.uint64(BLOCK), min(hue[k], last)]
+    flat = blocks.reshape(-1)
+    if blocks.shape[1] == 1:
+        for j in range(-(-len(hue) // BLOCK)):
+            for k in range(BLOCK):
+                row[BLOCK * j + k] = flat[j]
+    else:
+        for k in range(len(hue)):
+            row[k] = blocks[np.uint64(k) // np.uint64(BLOCK), hue[k]]

@@ -99,8 +99,8 @@ def make_guide(exposure: Exposure, balance: np.ndarray, ceiling: float = np.inf)
     noise = NoiseModel.of(exposure.noise.shot * balance, exposure.noise.read * balance**2)
     grey = values[..., 0] if values.shape[2] == 1 else cv2.transform(values, np.full((1, 3), 1 / 3))
     level = min(frame.levels.clip, int(frame.levels.black + min(ceiling, exposure.ceiling) / exposure.gain + 0.5))
-    clipped = clipped_blocks(frame.levels.counts, frame.colours, level).view(np.uint8)
-    clipped = cv2.transform(clipped, np.ones((1, 3))).clip(0, 1).astype(np.float32)
+    clipped = clipped_blocks(frame.levels.counts, frame.colours, level)
+    clipped = (clipped[..., 0] | clipped[..., 1] | clipped[..., 2]).astype(np.float32)
     return Guide(frame, reduced(grey, frame.colours), colour, texture, clipped, noise, shares.astype(np.float32))
 
 

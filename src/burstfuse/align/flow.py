@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from burstfuse.align.measure import Evidence, solve, times
+from burstfuse.align.measure import Evidence, dot, solve, times
 
 WINDOWS = (8, 4, 2, 2, 1, 1, 0.6)  # sigma in tiles; a second pass makes up for the flattening of the first
 RIDGE = 0.5  # a prior of about 1.4 pixels on each step
@@ -23,7 +23,7 @@ def residual_flow(evidence: Evidence, planar: np.ndarray) -> np.ndarray:
         step = solve(_blur(evidence.information, sigma) * tiles, pooled, RIDGE)
         # Chance alone gives a mean of 2, or less where the tiles see only edges. A single window's figure is
         # noisy, so its neighbours have a say; a narrow window must be surer, as aliasing can mislead it.
-        surprise = _blur(np.minimum((step * pooled).sum(-1), 200), 1.5 * sigma)
+        surprise = _blur(np.minimum(dot(step, pooled), 200), 1.5 * sigma)
         chance = 3.0 if sigma >= 2 else 5.0
         flow += _blur(step * np.maximum(1 - chance / (surprise + 1e-9), 0)[..., None], sigma / 2)
     return flow

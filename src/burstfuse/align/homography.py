@@ -9,7 +9,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from burstfuse.align.measure import Evidence, solve, times
+from burstfuse.align.measure import Evidence, dot, solve, times
 
 # How far a handheld camera is expected to stray from a plain shift, for a frame of radius 1. It only matters
 # where the picture says little: in near darkness, or with detail in one corner alone.
@@ -101,5 +101,5 @@ def refit(homography: np.ndarray, centres: np.ndarray, evidence: Evidence) -> np
 
 def robust_weights(information: np.ndarray, rest: np.ndarray) -> np.ndarray:
     """Cauchy weights for (N,) tiles, from the pull that a fit leaves unexplained."""
-    surprise = np.maximum((solve(information, rest, 0.3) * rest).sum(-1), 0)
+    surprise = np.maximum(dot(solve(information, rest, 0.3), rest), 0)
     return 1 / (1 + surprise / (4 * max(float(np.median(surprise)), 1)))

@@ -70,6 +70,11 @@ def measure(
     return Evidence(*_measure(frame, reference, displacement, np.float32(variance), moire))
 
 
+def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Of (..., 2) vectors. NumPy's sums are slow along so short an axis."""
+    return first[..., 0] * second[..., 0] + first[..., 1] * second[..., 1]
+
+
 def times(information: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     x, y = vectors[..., 0], vectors[..., 1]
     xx, xy, yy = information[..., 0], information[..., 1], information[..., 2]
