@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from burstfuse.colour import SRGB_KNEE
 
@@ -18,9 +19,19 @@ def displayed(rgb: Tensor, camera_to_display: Tensor) -> Tensor:
     return curve + 12.92 * (x - SRGB_KNEE).clamp(max=0)
 
 
-def log_mse(rgb: Tensor, truth: Tensor, camera_to_display: Tensor) -> Tensor:
-    """Minus the PSNR, up to a constant: clean and noisy examples pull equally hard."""
-    error = (displayed(rgb, camera_to_display) - displayed(truth, camera_to_display)).square().mean((1, 2, 3))
+def log_mse(rgb: Tensor, truth: Tensor, camera_to_display: Tensor, level_weight: float = 0.0) -> Tensor:
+    """Minus the PSNR, up to a constant: clean and noisy examples pull equally hard.
+
+    The best guess under the curve is too dark where noise hides texture. So the light that falls on whole areas, which
+    is averaged before the curve, counts too, by `level_weight`.
+    """
+
+    def mse(first: Tensor, second: Tensor) -> Tensor:
+        return (displayed(first, camera_to_display) - displayed(second, camera_to_display)).square().mean((1, 2, 3))
+
+    error = mse(rgb, truth)
+    if level_weight:
+        error = error + level_weight * mse(*(functional.adaptive_avg_pool2d(x.float(), 3) for x in (rgb, truth)))
     return (error + 6e-5).log().mean()  # past 42 dB, as on a blank crop, there is little left to see
 
 

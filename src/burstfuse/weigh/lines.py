@@ -19,7 +19,7 @@ def in_step(frame: Frame, reference: Frame, at_blocks: np.ndarray, wanted: np.nd
     around = cv2.dilate(wanted.view(np.uint8), np.ones((3, 3)))
     moments = _moments(frame.levels.counts, reference.levels.counts, frame.colours, at_blocks, around)
     rows, columns = np.divmod(np.flatnonzero(wanted), wanted.shape[1])
-    squares, products = sum(moments[:, rows + a, columns + b] for a, b in np.ndindex(3, 3))
+    squares, products = np.sum([moments[:, rows + a, columns + b] for a, b in np.ndindex(3, 3)], 0)
     level, across, down = (products[:, 1:] / np.sqrt(abs(squares[:, :1] * squares[:, 1:]) + 1e-9)).T
     shifted = np.maximum(across * across, down * down)
     verdict = np.ones(wanted.shape, np.float32)

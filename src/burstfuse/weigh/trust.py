@@ -55,7 +55,7 @@ def weigh(frame: View, reference: View, landing: np.ndarray, alike: bool, whole:
     noise_ratio = whole.noise_ratio if whole else _noise_ratio(greys[..., 1], usable)
 
     own_noise, noise = (np.stack([view.guide.noise.shot, view.guide.noise.read]) for view in (frame, reference))
-    maps = (blocks.ravel() for blocks in (frame.local, seen, greys, clipped))
+    maps = frame.local.ravel(), seen.ravel(), greys.ravel(), clipped.ravel()
     verdict = judge(*maps, own_noise, noise, frame.guide.shares, np.float32(min(max(noise_ratio, 1), 3)))
     agreement, sharp, blind = (blocks.reshape(shape) for blocks in verdict)
     blind = cv2.morphologyEx(blind, cv2.MORPH_OPEN, AROUND) > 0  # lines cover an area; chance does not

@@ -95,4 +95,4 @@ class Fast(Model):
         return torch.stack(colours, -1).flatten(3, 4).flatten(1, 2).permute(0, 3, 1, 2)
 
     def loss(self, batch: Batch, progress: float) -> Tensor:
-        return log_mse(self(*batch.inputs), batch.truth, batch.camera_to_display)
+        return log_mse(self(*batch.inputs), batch.truth, batch.camera_to_display, level_weight=2)
