@@ -125,7 +125,7 @@ def test_no_sample_of_a_followed_subject_counts_twice():
 
     for frame in frames:
         (subject,) = frame.subjects
-        assert (frame.weights[subject.window.divided(BLOCK)] + subject.weights).max() <= 1.001
+        assert (frame.weights[subject.part.divided(BLOCK)] + subject.weights).max() <= 1.001
 
 
 def test_a_subject_is_merged_alike_in_a_crop_and_at_a_larger_scale():

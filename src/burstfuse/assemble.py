@@ -65,11 +65,16 @@ def assemble(burst: Burst, options: Options, workers: Workers) -> Scene:
         masks += [_mask(defects, geometry.sensor)] * (len(used) - 1)
 
     def samples(n: int) -> FrameSamples:
-        parts = (
-            _samples(part, geometry, part.weights, _mask(part.exposure.defects, part.window[2:]), kept.limits[n])
-            for part in used[n].subjects
+        exposure, mesh = used[n].exposure, geometry.mesh(used[n].motion)
+        levels, colours = exposure.frame.levels, exposure.frame.colours
+        whole = FrameSamples(
+            levels.counts, colours, levels.black, exposure.gain, mesh, kept.weights[n], masks[n], kept.limits[n]
         )
-        return replace(_samples(used[n], geometry, kept.weights[n], masks[n], kept.limits[n]), subjects=tuple(parts))
+        subjects = (
+            replace(whole, mesh=geometry.mesh(found.motion, found.part), weights=found.weights, part=found.part)
+            for found in used[n].subjects
+        )
+        return replace(whole, subjects=tuple(subjects))
 
     sources = workers.each("weigh", samples, range(len(used)))
     cloud = Cloud(sources, _checked_noise(used), geometry.size, options.scale)
@@ -82,15 +87,6 @@ def plan_geometry(header: Header, options: Options) -> Geometry:
     if options.crop:
         crop = sensor_window(header.name, options.crop, header.size, header.orientation)
     return Geometry(header.size, crop, options.scale, np.zeros(3), _manual_warp(options))
-
-
-def _samples(
-    found: Registered, geometry: Geometry, weights: np.ndarray, defects: np.ndarray, limit: int
-) -> FrameSamples:
-    frame, mesh = found.exposure.frame, geometry.mesh(found.motion, found.window)
-    return FrameSamples(
-        frame.levels.counts, frame.colours, frame.levels.black, found.exposure.gain, mesh, weights, defects, limit
-    )
 
 
 def _candidates(exposures: dict[int, Exposure], options: Options, workers: Workers) -> list[int]:

@@ -41,12 +41,14 @@ def gather(
     black: np.float32,
     gain: np.float32,
     limit: int,
+    covered: tuple[int, int],
     top: int,
     left: int,
     height: int,
     width: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    rows, columns, planes = counts.shape
+    """`covered` is the first column of `counts` that the mesh lies on, and their number."""
+    (rows, _, planes), (skip, columns) = counts.shape, covered
     period, longest, room = len(colours), 0, 0
     for i in range(len(spans)):
         longest = max(longest, (spans[i, 1] - spans[i, 0]) * MESH_PITCH)
@@ -70,7 +72,7 @@ def gather(
             for row in range(start, end, period):  # these have the same colours
                 if row == start or row // BLOCK != (row - period) // BLOCK:
                     _spread(weights[row // BLOCK, first // BLOCK :], hue[:length], weight)
-                line = counts[row].reshape(-1)[first * planes + plane :]
+                line = counts[row].reshape(-1)[(skip + first) * planes + plane :]
                 if planes == 1:
                     for k in range(length):
                         count[k] = line[k]
@@ -84,7 +86,7 @@ def gather(
                     inside = (x[k] > before) & (x[k] < right) & (y[k] > before) & (y[k] < bottom)
                     keep[k] = inside & (weight[k] > np.float32(0)) & (count[k] <= highest)
                 if len(defects):
-                    dead = defects[row, first:].view(np.uint8)
+                    dead = defects[row, skip + first :].view(np.uint8)
                     for k in range(length):
                         keep[k] &= dead[k] ^ 1
                 a = np.int64(0)

@@ -33,8 +33,9 @@ class Geometry:
     def is_cropped(self) -> bool:
         return self.crop != Window(0, 0, *self.sensor)
 
-    def mesh(self, motion: Motion, part: Window) -> np.ndarray:
-        """(3, rows, columns, 2) float32: where the mesh nodes of a `part` of the sensor land, for each colour."""
+    def mesh(self, motion: Motion, part: Window | None = None) -> np.ndarray:
+        """(3, rows, columns, 2) float32: where the mesh nodes of a frame, or a `part` of it, land for each colour."""
+        part = part or Window(0, 0, *self.sensor)
         nodes = mesh_nodes((part.height, part.width))
         centre = ((np.array(self.sensor[::-1]) - 1) / 2 - (part.left, part.top)).astype(np.float32)
         meshes = []

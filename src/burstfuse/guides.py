@@ -43,7 +43,7 @@ class Exposure:
 
     def cropped(self, window: Window) -> "Exposure":
         """`window` starts where the colour pattern does."""
-        counts = np.array(self.frame.levels.counts[window.divided(1)])
+        counts = np.ascontiguousarray(self.frame.levels.counts[window.divided(1)])
         header, levels = replace(self.frame.header, size=counts.shape[:2]), replace(self.frame.levels, counts=counts)
         defects = self.defects - (window.top, window.left)
         defects = defects[((defects >= 0) & (defects < header.size)).all(1)]

@@ -89,7 +89,8 @@ class FrameSamples:
     weights: np.ndarray  # (ceil(H / BLOCK), ceil(W / BLOCK), 3) float32; or 1 for all three colours
     defects: np.ndarray  # (H, W) bool, samples to leave out, or NO_DEFECTS
     limit: int = NO_LIMIT  # counts from here up are clipped, and left out too
-    subjects: tuple["FrameSamples", ...] = ()  # parts that moved in their own way, and have no weight above
+    subjects: tuple["FrameSamples", ...] = ()  # parts that moved in their own way; they add to the samples above
+    part: Window | None = None  # for one of those: the part of `counts` that `mesh` and `weights` cover
 
     @property
     def ceiling(self) -> float:
@@ -101,10 +102,11 @@ class FrameSamples:
         highest, lowest = self._row_extents
         first, last = np.searchsorted(lowest, window.top - 1), np.searchsorted(highest, window.top + window.height)
         spans = cells_touching(self.mesh, max(int(first) - 1, 0), int(last) + 1, *window)
-        arrays = self.counts, self.colours, self.mesh, spans, self.weights, self.defects
-        points = Points(*gather(*arrays, *levels, self.limit, *window))
-        parts = [part for subject in self.subjects if len((part := subject.points(window)).x)]
-        return Points.joined([points, *parts]) if parts else points
+        top, left, height, width = self.part or (0, 0, *self.counts.shape[:2])
+        arrays = self.counts[top : top + height], self.colours, self.mesh, spans, self.weights, self.defects[top:]
+        points = Points(*gather(*arrays, *levels, self.limit, (left, width), *window))
+        more = [found for subject in self.subjects if len((found := subject.points(window)).x)]
+        return Points.joined([points, *more]) if more else points
 
     @cached_property
     def _row_extents(self) -> tuple[np.ndarray, np.ndarray]:

@@ -18,6 +18,7 @@ from burstfuse.weigh.trust import Trust, View, weigh
 
 CHANCE = 7  # the best likeness that noise alone gives is below this over the root of the pixels
 DOUBTED = 0.7  # the doubt from which a block may belong to a moving subject
+LEAST_EXPLAINED = 0.2  # share of the doubt around it that its motion has to remove, or the match was chance
 LEAST_LIKENESS = 0.4  # correlation of the aligned thumbnails, below which a frame shows something else
 
 
@@ -30,11 +31,7 @@ class Registered:
     softness: float = 0.0
     noise_ratio: float = 1.0  # see `Trust`
     subjects: tuple["Registered", ...] = ()  # parts of the frame that moved in their own way
-    corner: tuple[int, int] = (0, 0)  # row and column at which such a part begins on the sensor
-
-    @property
-    def window(self) -> Window:
-        return Window(*self.corner, *self.exposure.frame.header.size)
+    part: Window | None = None  # for one of those: where it is on the sensor. Its motion and maps begin there.
 
     @classmethod
     def as_reference(cls, exposure: Exposure) -> "Registered":
@@ -115,9 +112,11 @@ class Reference:
             part, free = exposure.cropped(window), left[window.divided(BLOCK)]
             guide = make_guide(part, self.balance, self.exposure.ceiling)
             trust = _weighed(part, _Prepared(guide, own.grey_noise), mine, found, whole)
-            agreement = (free * trust.agreement * 255).astype(np.uint8)
-            yield Registered(part, found, trust.weights * free[..., None], agreement, corner=(window.top, window.left))
-            free *= 1 - trust.agreement
+            taken = free * trust.agreement
+            if taken.sum() > LEAST_EXPLAINED * free.sum():
+                weights = trust.weights * free[..., None]
+                yield Registered(exposure, found, weights, (taken * 255).astype(np.uint8), part=window)
+                free -= taken
 
     def _pair(self, exposure: Exposure) -> tuple[_Prepared, _Prepared]:
         """The frame and the reference, clipped at the same brightness and stabilised for their joint noise."""

@@ -16,8 +16,6 @@ from burstfuse.guides import GREY_PITCH
 from burstfuse.samples import BLOCK, MESH_PITCH, Window
 
 MOST_SUBJECTS = 4  # that are looked for in one frame, the largest first
-MOST_AREA = 1 / 3  # share of a frame that may be cut out, which bounds time and memory
-FREE_AREA = 256**2  # pixels beyond that, for small frames
 GRID = 48  # windows start on multiples of this, where the mesh and every colour pattern do
 SEEN_AS = 96  # pixels: the search takes the pyramid level at which a region is no longer than this
 RADIUS, REACH = 10, 40  # pixels of that level: of a patch that is searched for, and how far
@@ -39,7 +37,7 @@ def follow(
 
     The pyramids and `texture` are as in `fine_motion`, but neither is a spline.
     """
-    room = MOST_AREA * doubted.size * BLOCK**2 + FREE_AREA
+    room = doubted.size * BLOCK**2  # all of them together may cost as much as the frame did
     for window, places in _regions(doubted):
         if window.height * window.width <= room and (rigid := _search(frame, reference, camera, places)) is not None:
             room -= window.height * window.width
