@@ -10,7 +10,7 @@ from burstfuse.calibrate.defects import like_neighbours
 from burstfuse.frame import Frame
 from burstfuse.jit import jit
 from burstfuse.noise import NoiseModel
-from burstfuse.samples import BLOCK, Window
+from burstfuse.samples import BLOCK, Window, block_shape
 from burstfuse.weigh.clipping import clipped_blocks
 
 GREY_PITCH = 2  # grey pixel (i, j) sits on sensor pixel (2i, 2j)
@@ -141,21 +141,30 @@ def block_means(values: np.ndarray, colours: np.ndarray) -> tuple[np.ndarray, np
     """For each block of (H, W, P) values: the mean of each colour, and the variance of green."""
     strip = cfa.tiled(colours, (len(colours) + BLOCK, values.shape[1]))
     masks = (strip.reshape(len(strip), -1) == np.arange(3)[:, None, None]).astype(np.float32)
-    return _block_means(np.ascontiguousarray(values, np.float32), masks)
+    (height, width), planes = block_shape(values.shape[:2]), values.shape[2]
+    counts = np.empty((len(colours), 4, width), np.float32)  # for each row of the pattern that a block may start on
+    for phase, row in enumerate(counts):
+        _sum_blocks(np.ones_like(masks[0]), masks, phase, planes, row)
+    means, texture = np.empty((height, width, 3), np.float32), np.empty((height, width), np.float32)
+    lines = np.ascontiguousarray(values, np.float32).reshape(len(values), -1)
+    _block_means(lines, masks, planes, counts, 1 / np.maximum(counts, 1), means, texture)
+    return means, texture
 
 
 @jit
-def _block_means(values: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    rows, columns, planes = values.shape
-    lines, period = values.reshape(rows, -1), masks.shape[1] - BLOCK
-    height, width = -(-rows // BLOCK), -(-columns // BLOCK)
-    means, texture = np.empty((height, width, 3), np.float32), np.empty((height, width), np.float32)
-    counts, sums = np.empty((period, 4, width), np.float32), np.empty((4, width), np.float32)
-    for phase in range(period):
-        _sum_blocks(np.ones_like(masks[0]), masks, phase, planes, counts[phase])
-    shares, one = np.float32(1) / np.maximum(counts, np.float32(1)), np.float32(1)
-    for i in range(height):
-        top = min(i * BLOCK, rows - BLOCK)  # a part block reaches back, so that it holds every colour
+def _block_means(
+    lines: np.ndarray,
+    masks: np.ndarray,
+    planes: int,
+    counts: np.ndarray,
+    shares: np.ndarray,
+    means: np.ndarray,
+    texture: np.ndarray,
+) -> None:
+    period, _, width = counts.shape
+    sums, one = np.empty((4, width), np.float32), np.float32(1)
+    for i in range(len(means)):
+        top = min(i * BLOCK, len(lines) - BLOCK)  # a part block reaches back, so that it holds every colour
         _sum_blocks(lines[top:], masks, top % period, planes, sums)
         share, greens, row = shares[top % period], counts[top % period, 1], means[i].reshape(-1)
         for j in range(width):
@@ -164,7 +173,6 @@ def _block_means(values: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.
         for j in range(width):
             spread = sums[3, j] - sums[1, j] * sums[1, j] * share[1, j]
             texture[i, j] = max(spread, np.float32(0)) / max(greens[j] - one, one)
-    return means, texture
 
 
 @jit
@@ -186,4 +194,6 @@ def _sum_blocks(lines: np.ndarray, masks: np.ndarray, phase: int, planes: int, s
             for b in range(BLOCK):
                 block += down[BLOCK * j + b]
             total[j] = block
-        total[-1] = down[columns - BLOCK : columns].sum()
+        total[-1] = 0
+        for k in range(columns - BLOCK, columns):
+            total[-1] += down[k]
