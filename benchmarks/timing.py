@@ -20,7 +20,7 @@ class Case(NamedTuple):
     bursts: int = 1  # more than one runs `batch`
     suffix: str = ".dng"
     pattern: str = "RGGB"
-    way: str = "command"  # or "api"; "first", with nothing compiled yet; "avx2"
+    way: str = "command"  # or "api"; "first", with nothing compiled yet; "avx2"; "train"
 
 
 # Holds PyTorch and numba to what a processor without AVX-512, and so without bfloat16, can do.
@@ -52,11 +52,13 @@ CASES = {
     "5x0.26-ckn": Case(5, 0.262, ("--model", "ckn")),
     "5x1-bpn": Case(5, 1, ("--model", "bpn")),
     "5x1-wronski": Case(5, 1, ("--model", "wronski")),
+    "train": Case(0, 0.26, ("--minutes", "1"), suffix=".safetensors", way="train"),
 }
 
 
 def write_frames(folder: Path, case: Case) -> None:
     import numpy as np
+    from PIL import Image
 
     from burstfuse import cfa
     from burstfuse.demo import shoot
@@ -69,6 +71,8 @@ def write_frames(folder: Path, case: Case) -> None:
     size = height, round(height * 2 / 3) * 2
     scene = np.tile(shoot.to_camera(draw_scene(1500, 2000)), (size[0] // 1400 + 1, size[1] // 1900 + 1, 1))
     world = 0.7 * scene[: size[0] + 100, : size[1] + 100]
+    if case.way == "train":
+        Image.fromarray(draw_scene(*size)).save(folder / "photo.png")
     colours = cfa.parse(case.pattern)
     for n in range(case.frames):
         hand = rng.normal(0, (12, 12, 0.1))
@@ -83,6 +87,8 @@ def write_frames(folder: Path, case: Case) -> None:
 def measure(case: Case, frames: Path, out: Path) -> tuple[float, float]:
     """Seconds, and peak memory in GiB."""
     command = ["batch", frames, "-o", out] if case.bursts > 1 else ["merge", frames, "-o", out / f"out{case.suffix}"]
+    if case.way == "train":
+        command[:1] = "train", "fast"
     arguments = ["-m", "burstfuse", *command, *case.arguments, "--quiet", "--force"]
     if case.way == "api":
         arguments = ["-c", API, frames, command[-1]]
@@ -112,6 +118,11 @@ def main() -> None:
                 measure(case, frames, Path(scratch, "out"))  # lets numba compile
             seconds, memory = measure(case, frames, Path(scratch, "out"))
             print(f"| {name} | {seconds / case.bursts:.1f} | {memory:.1f} |", flush=True)
+        if "train" in (sys.argv[1:] or CASES):
+            from burstfuse.models.weights import load_weights
+
+            run = load_weights(Path(scratch, "out", "out.safetensors")).training[-1]
+            print(f"\nTraining: {run['steps'] * run['recipe']['batch'] / run['seconds']:.0f} crops a second")
 
 
 if __name__ == "__main__":

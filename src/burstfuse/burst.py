@@ -20,7 +20,7 @@ from burstfuse.frame import Frame, Header, Settings
 from burstfuse.noise import NoiseModel
 from burstfuse.parallel import Workers
 
-IN_MEMORY_BYTES = 600_000_000  # frames beyond this go to a temporary file, which the system pages as needed
+IN_MEMORY_BYTES = 500_000_000  # frames beyond this go to a temporary file, which the system pages as needed
 _MAPPINGS: WeakValueDictionary[int, mmap.mmap] = WeakValueDictionary()
 
 

@@ -31,7 +31,7 @@ def log_mse(rgb: Tensor, truth: Tensor, camera_to_display: Tensor, level_weight:
 
     error = mse(rgb, truth)
     if level_weight:
-        error = error + level_weight * mse(*(functional.adaptive_avg_pool2d(x.float(), 3) for x in (rgb, truth)))
+        error = error + level_weight * mse(*(functional.avg_pool2d(x.float(), x.shape[-1] // 3) for x in (rgb, truth)))
     return (error + 6e-5).log().mean()  # past 42 dB, as on a blank crop, there is little left to see
 
 
