@@ -6,6 +6,7 @@ import numpy as np
 from burstfuse.align.measure import Evidence, dot, solve, times
 
 WINDOWS = (8, 4, 2, 2, 1, 1, 0.6)  # sigma in tiles; a second pass makes up for the flattening of the first
+CHANCE = 3.0  # noise alone gives a mean surprise of 2, or less where the tiles see only edges
 RIDGE = 0.5  # a prior of about 1.4 pixels on each step
 
 
@@ -21,11 +22,9 @@ def residual_flow(evidence: Evidence, planar: np.ndarray) -> np.ndarray:
         rest = evidence.pull - times(evidence.information, planar + flow)
         pooled = _blur(rest, sigma) * tiles
         step = solve(_blur(evidence.information, sigma) * tiles, pooled, RIDGE)
-        # Chance alone gives a mean of 2, or less where the tiles see only edges. A single window's figure is
-        # noisy, so its neighbours have a say; a narrow window must be surer, as aliasing can mislead it.
+        # A single window's figure is noisy, so its neighbours have a say.
         surprise = _blur(np.minimum(dot(step, pooled), 200), 1.5 * sigma)
-        chance = 3.0 if sigma >= 2 else 5.0
-        flow += _blur(step * np.maximum(1 - chance / (surprise + 1e-9), 0)[..., None], sigma / 2)
+        flow += _blur(step * np.maximum(1 - CHANCE / (surprise + 1e-9), 0)[..., None], sigma / 2)
     return flow
 
 
