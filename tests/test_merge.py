@@ -162,6 +162,14 @@ def test_more_denoising_smooths_more():
     assert smooth < 0.95 * usual
 
 
+def test_each_step_of_denoising_takes_more_of_a_faint_texture():
+    frames = mosaics(flat(0.15 * NEUTRAL) + 0.25 * texture(), 2)
+
+    usual, more, most = (abs(np.diff(merged(frames, denoise=amount).rgb, axis=0)).mean() for amount in (1, 1.5, 2))
+
+    assert most < more < 0.95 * usual
+
+
 def test_scattered_samples_give_back_the_picture():
     import cv2
 

@@ -70,6 +70,8 @@ def _mend(
             # Clipping cannot have taken more green than `most`, so that what is really purple stays so.
             lacking = min(pixel[0] / neutral[0], pixel[2] / neutral[2]) * neutral[1] - pixel[1]
             most = pixel[1] * (neutral[1] / max(neutral[0], neutral[2]) - 1) * 1.5
+            if np.isfinite(glint[i, j]):  # beside a glint, green may also have overshot into darkness
+                most = lacking
             pixel[1] += beside * max(min(lacking, most), 0.0)
             whiten = min(max(pixel[1] / glint[i, j] - 1, 0.0), 1.0)
             for c in range(0, 3, 2):

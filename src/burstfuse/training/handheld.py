@@ -102,7 +102,18 @@ def simulate(photos: list[np.ndarray], side: int, rng: np.random.Generator) -> E
     if shoot.cut_at_black:  # the network gives the mean of what was recorded; the pipeline then undoes the bias
         truth = cut_mean(truth, np.sqrt(noise.variance(truth)))
     stated = NoiseModel.of(noise.shot, noise.read + shoot.step**2 / 12).louder(math.exp(rng.normal(0, 0.04)))
+    if event != "bracket" and rng.random() < 0.08:
+        factor = rng.uniform(1.2, 2.2)
+        truth, stated = _smoothed(truth, stated, factor, len(frames), scale), stated.louder(factor)
     return Example(Cloud(frames, stated, (side, side), scale), truth, np.linalg.inv(srgb_to_camera))
+
+
+def _smoothed(truth: np.ndarray, noise: NoiseModel, factor: float, frames: int, scale: float) -> np.ndarray:
+    """What `--denoise` asks for by stating `factor` times the noise: less of the detail that so much would hide."""
+    detail = truth - cv2.GaussianBlur(truth, (0, 0), 1.5 * scale)
+    energy = cv2.GaussianBlur(detail[..., 1] ** 2, (0, 0), 2 * scale)
+    hidden = 0.6 * (factor**2 - 1) * noise.variance(truth - detail)[..., 1] / frames
+    return truth - detail * (hidden / (hidden + energy))[..., None]
 
 
 def _scattered(photos: list[np.ndarray], side: int, rng: np.random.Generator) -> Example:
