@@ -178,7 +178,7 @@ def _block_means(
 @jit
 def _sum_blocks(lines: np.ndarray, masks: np.ndarray, phase: int, planes: int, sums: np.ndarray) -> None:
     """Fill (4, blocks) `sums` from the first BLOCK `lines`: red, green, blue, and green squared."""
-    down = np.empty(lines.shape[1], np.float32)
+    down, columns = np.empty(lines.shape[1], np.float32), lines.shape[1] // planes
     for term in range(4):
         mask, total = masks[term if term < 3 else 1, phase:], sums[term]
         for k in range(len(down)):
@@ -186,9 +186,9 @@ def _sum_blocks(lines: np.ndarray, masks: np.ndarray, phase: int, planes: int, s
             for a in range(BLOCK):
                 column += mask[a, k] * lines[a, k] * (lines[a, k] if term == 3 else np.float32(1))
             down[k] = column
-        for k in range(len(down) // planes if planes == 3 else 0):
-            down[k] = down[3 * k] + down[3 * k + 1] + down[3 * k + 2]
-        columns = len(down) // planes
+        if planes == 3:
+            for k in range(columns):
+                down[k] = down[3 * k] + down[3 * k + 1] + down[3 * k + 2]
         for j in range(columns // BLOCK):
             block = np.float32(0)
             for b in range(BLOCK):

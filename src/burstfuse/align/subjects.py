@@ -4,7 +4,6 @@ A frame has one mesh, which cannot tear. So each such subject is cut out, and al
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -25,11 +24,6 @@ WORST_MATCH = 0.35  # share of a patch's variance that a match may leave unexpla
 CLEARLY = 3  # how many times better than the camera's motion it has to be
 
 
-class Region(NamedTuple):
-    window: Window  # of the sensor
-    places: np.ndarray  # (N, 2) sensor positions (x, y) well inside it
-
-
 def follow(
     frame: list[np.ndarray], reference: list[np.ndarray], camera: Motion, doubted: np.ndarray, texture: np.ndarray
 ) -> Iterator[tuple[Window, Motion]]:
@@ -46,8 +40,11 @@ def follow(
             yield window, _refined(part, reference[0], rigid @ from_corner, texture[window.divided(BLOCK)])
 
 
-def _regions(doubted: np.ndarray) -> Iterator[Region]:
-    """The largest connected ones that are at least three cells of the mesh across."""
+def _regions(doubted: np.ndarray) -> Iterator[tuple[Window, np.ndarray]]:
+    """The largest connected ones that are at least three cells of the mesh across.
+
+    Each comes as a window around it, and (N, 2) sensor positions (x, y) well inside it.
+    """
     shrink, around = BLOCK / MESH_PITCH, np.ones((3, 3))
     cells = cv2.resize(doubted.view(np.uint8), None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
     cores = cv2.erode(cv2.morphologyEx(cells, cv2.MORPH_CLOSE, around), around, borderValue=(0,))
@@ -56,7 +53,7 @@ def _regions(doubted: np.ndarray) -> Iterator[Region]:
     for label in 1 + np.argsort(-statistics[1:, cv2.CC_STAT_AREA], kind="stable")[:MOST_SUBJECTS]:
         left, top, width, height = (MESH_PITCH * statistics[label, :4]).tolist()
         window = Window(top, left, height, width).grown(2 * MESH_PITCH).snapped(GRID).overlap(sensor)
-        yield Region(window, (np.argwhere(labels == label)[:, ::-1] + 0.5) * MESH_PITCH)
+        yield window, (np.argwhere(labels == label)[:, ::-1] + 0.5) * MESH_PITCH
 
 
 def _search(

@@ -71,7 +71,9 @@ def weigh(frame: View, reference: View, landing: np.ndarray, alike: bool, whole:
     details = frame.detail - DETAIL_NOISE * share, sample_at(reference.detail, at_blocks) - DETAIL_NOISE * (1 - share)
     if whole:
         agreement *= usable  # any two clipped places agree
-    softness = max(whole.softness, _softness(*details, agreement > 0.5)) if whole else _softness(*details, inside)
+        softness = max(whole.softness, _softness(*details, agreement > 0.5))
+    else:
+        softness = _softness(*details, inside)
 
     trust = agreement / (1 + BLUR_PENALTY * softness**2 * sharp)
     trust *= trust > LEAST_TRUST
@@ -91,8 +93,8 @@ def _noise_ratio(differences: np.ndarray, usable: np.ndarray) -> float:
 
 
 def _softness(own_detail: np.ndarray, detail: np.ndarray, where: np.ndarray) -> float:
-    floor = 0.05 * np.count_nonzero(where) + 1
-    own, wanted = (np.vdot(energy, where.astype(np.float32)) + floor for energy in (own_detail, detail))
+    floor, mask = 0.05 * np.count_nonzero(where) + 1, where.astype(np.float32)
+    own, wanted = (np.vdot(energy, mask) + floor for energy in (own_detail, detail))
     return float(max(0.93 - np.sqrt(max(own / max(wanted, 1), 0)), 0))
 
 
