@@ -36,7 +36,7 @@ def _resampled(grid: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.nd
 
 
 def warped(image: np.ndarray, xy: np.ndarray) -> np.ndarray:
-    """`sample_at` with INTER_CUBIC for a float32 grey `image`, four times as fast where `xy` is nearly a shift."""
+    """`sample_at` with INTER_CUBIC for a float32 grey `image`, over twice as fast where `xy` is nearly a shift."""
     return _warped(cv2.copyMakeBorder(image, 1, 2, 1, 2, cv2.BORDER_REPLICATE), xy)
 
 
