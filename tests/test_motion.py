@@ -118,6 +118,16 @@ def test_a_subject_that_rolls_on_is_followed_and_gains_from_the_other_frames(col
     assert burst.summary.coverage[7, 6] > 3
 
 
+def test_a_subject_is_cut_out_where_a_pattern_of_any_period_begins():
+    colours = cfa.parse(np.array([1, 0, 1, 2, 1])[np.add.outer(2 * np.arange(5), np.arange(5)) % 5])
+    worlds, _ = with_turning_disc(texture(LARGE), (0, 2))
+    burst = scenes.burst(mosaics(worlds, colours=colours), pattern=colours[..., 0])
+
+    (subject,) = assemble(burst, Options(reference=0), Workers()).frames[1].subjects
+
+    assert subject.part.top % 5 == subject.part.left % 5 == 0
+
+
 def test_no_sample_of_a_followed_subject_counts_twice():
     worlds, _ = with_turning_disc(texture(LARGE), (0, 1, 2))
 

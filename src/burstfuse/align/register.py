@@ -107,8 +107,8 @@ class Reference:
         self, exposure: Exposure, own: _Prepared, mine: _Prepared, camera: Motion, whole: Trust
     ) -> Iterator[Registered]:
         """Each takes only what is left of a sample's trust, so that none counts twice."""
-        left = whole.doubt.copy()
-        for window, found in subjects.follow(own.levels, mine.levels, camera, whole.doubt > DOUBTED, own.texture):
+        left, period = whole.doubt.copy(), len(exposure.frame.colours)
+        for window, found in subjects.follow(own.levels, mine.levels, camera, left > DOUBTED, own.texture, period):
             part, free = exposure.cropped(window), left[window.divided(BLOCK)]
             guide = make_guide(part, self.balance, self.exposure.ceiling)
             trust = _weighed(part, _Prepared(guide, own.grey_noise), mine, found, whole)

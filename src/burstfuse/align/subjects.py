@@ -3,6 +3,7 @@
 A frame has one mesh, which cannot tear. So each such subject is cut out, and aligned as a small frame of its own.
 """
 
+import math
 from collections.abc import Iterator
 
 import cv2
@@ -15,7 +16,7 @@ from burstfuse.guides import GREY_PITCH
 from burstfuse.samples import BLOCK, MESH_PITCH, Window
 
 MOST_SUBJECTS = 4  # that are looked for in one frame, the largest first
-GRID = 48  # windows start on multiples of this, where the mesh and every colour pattern do
+GRID = 48  # windows start on multiples of this, where the mesh does, and where the colour pattern does
 SEEN_AS = 96  # pixels: the search takes the pyramid level at which a region is no longer than this
 RADIUS, REACH = 10, 40  # pixels of that level: of a patch that is searched for, and how far
 PATCHES = 6
@@ -25,14 +26,19 @@ CLEARLY = 3  # how many times better than the camera's motion it has to be
 
 
 def follow(
-    frame: list[np.ndarray], reference: list[np.ndarray], camera: Motion, doubted: np.ndarray, texture: np.ndarray
+    frame: list[np.ndarray],
+    reference: list[np.ndarray],
+    camera: Motion,
+    doubted: np.ndarray,
+    texture: np.ndarray,
+    period: int,
 ) -> Iterator[tuple[Window, Motion]]:
     """Windows of the sensor around the `doubted` blocks, each with the motion of what it shows.
 
-    The pyramids and `texture` are as in `fine_motion`, but neither is a spline.
+    The pyramids and `texture` are as in `fine_motion`, but neither is a spline. `period` is the colour pattern's.
     """
     room = doubted.size * BLOCK**2  # all of them together may cost as much as the frame did
-    for window, places in _regions(doubted):
+    for window, places in _regions(doubted, math.lcm(GRID, period)):
         if window.height * window.width <= room and (rigid := _search(frame, reference, camera, places)) is not None:
             room -= window.height * window.width
             part = np.ascontiguousarray(frame[0][window.divided(GREY_PITCH)])
@@ -40,7 +46,7 @@ def follow(
             yield window, _refined(part, reference[0], rigid @ from_corner, texture[window.divided(BLOCK)])
 
 
-def _regions(doubted: np.ndarray) -> Iterator[tuple[Window, np.ndarray]]:
+def _regions(doubted: np.ndarray, grid: int) -> Iterator[tuple[Window, np.ndarray]]:
     """The largest connected ones that are at least three cells of the mesh across.
 
     Each comes as a window around it, and (N, 2) sensor positions (x, y) well inside it.
@@ -52,7 +58,7 @@ def _regions(doubted: np.ndarray) -> Iterator[tuple[Window, np.ndarray]]:
     sensor = Window(0, 0, *(BLOCK * n for n in doubted.shape))
     for label in 1 + np.argsort(-statistics[1:, cv2.CC_STAT_AREA], kind="stable")[:MOST_SUBJECTS]:
         left, top, width, height = (MESH_PITCH * statistics[label, :4]).tolist()
-        window = Window(top, left, height, width).grown(2 * MESH_PITCH).snapped(GRID).overlap(sensor)
+        window = Window(top, left, height, width).grown(2 * MESH_PITCH).snapped(grid).overlap(sensor)
         yield window, (np.argwhere(labels == label)[:, ::-1] + 0.5) * MESH_PITCH
 
 
