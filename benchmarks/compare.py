@@ -17,12 +17,12 @@ import numpy as np
 from contenders import Entry, entries
 from matplotlib import cbook, pyplot, ticker
 
-from burstfuse.colour import srgb_encode
-from burstfuse.demo import shoot
+from burstfuse.core.colour import srgb_encode
+from burstfuse.core.metrics import psnr
 from burstfuse.demo.scene import draw_scene
-from burstfuse.metrics import psnr
-from burstfuse.training.papers import noise_at_gain
-from burstfuse.training.photos import load_photo, load_photos
+from burstfuse.simulate import shoot
+from burstfuse.simulate.papers import noise_at_gain
+from burstfuse.simulate.photos import load_photo, load_photos
 
 HERE = Path(__file__).parent
 DOCS = HERE.parent / "docs"

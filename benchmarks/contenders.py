@@ -13,7 +13,7 @@ import numpy as np
 import rawpy
 import tifffile
 
-from burstfuse.demo.shoot import SRGB_TO_CAMERA
+from burstfuse.simulate.shoot import SRGB_TO_CAMERA
 
 MODELS = {
     "average": "Aligned average",

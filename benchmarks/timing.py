@@ -60,11 +60,11 @@ def write_frames(folder: Path, case: Case) -> None:
     import numpy as np
     from PIL import Image
 
-    from burstfuse import cfa
-    from burstfuse.demo import shoot
+    from burstfuse.core import cfa
+    from burstfuse.core.noise import NoiseModel
     from burstfuse.demo.scene import draw_scene
     from burstfuse.files.ifd import Code
-    from burstfuse.noise import NoiseModel
+    from burstfuse.simulate import shoot
 
     rng = np.random.default_rng(0)
     height = round((case.megapixels * 1e6 * 3 / 4) ** 0.5 / 2) * 2
@@ -119,7 +119,7 @@ def main() -> None:
             seconds, memory = measure(case, frames, Path(scratch, "out"))
             print(f"| {name} | {seconds / case.bursts:.1f} | {memory:.1f} |", flush=True)
         if "train" in (sys.argv[1:] or CASES):
-            from burstfuse.models.weights import load_weights
+            from burstfuse.networks.weights import load_weights
 
             run = load_weights(Path(scratch, "out", "out.safetensors")).training[-1]
             print(f"\nTraining: {run['steps'] * run['recipe']['batch'] / run['seconds']:.0f} crops a second")

@@ -8,14 +8,14 @@ import numpy as np
 import tifffile
 
 import burstfuse
-from burstfuse import cfa, metrics
-from burstfuse.colour import srgb_encode
-from burstfuse.demo import shoot
+from burstfuse.core import cfa, metrics
+from burstfuse.core.colour import srgb_encode
+from burstfuse.core.noise import NoiseModel
 from burstfuse.demo.scene import draw_scene
-from burstfuse.demo.shoot import NEUTRAL, SRGB_TO_CAMERA
 from burstfuse.files import ifd
 from burstfuse.files.opcodes import Opcode, encode_list
-from burstfuse.noise import NoiseModel
+from burstfuse.simulate import shoot
+from burstfuse.simulate.shoot import NEUTRAL, SRGB_TO_CAMERA
 
 SIZE, MARGIN = (144, 192), 24
 QUIET, USUAL = NoiseModel.of(1e-4, 1e-7), NoiseModel.of(4e-3, 1e-4)

@@ -7,15 +7,22 @@ __version__ = "0.1.0"
 __all__ = ["Burst", "BurstError", "NoiseModel", "Result", "Samples", "merge", "reconstruct"]
 
 if TYPE_CHECKING:
-    from burstfuse.burst import Burst
-    from burstfuse.errors import BurstError
-    from burstfuse.noise import NoiseModel
-    from burstfuse.pipeline import merge
-    from burstfuse.result import Result
-    from burstfuse.scattered import Samples, reconstruct
+    from burstfuse.core.errors import BurstError
+    from burstfuse.core.noise import NoiseModel
+    from burstfuse.fusion.burst import Burst
+    from burstfuse.fusion.pipeline import merge
+    from burstfuse.fusion.result import Result
+    from burstfuse.fusion.scattered import Samples, reconstruct
 
-_HOMES = {"Burst": "burst", "BurstError": "errors", "NoiseModel": "noise", "Result": "result", "merge": "pipeline"}
-_HOMES |= {"Samples": "scattered", "reconstruct": "scattered"}
+_HOMES = {
+    "Burst": "fusion.burst",
+    "BurstError": "core.errors",
+    "NoiseModel": "core.noise",
+    "Result": "fusion.result",
+    "Samples": "fusion.scattered",
+    "merge": "fusion.pipeline",
+    "reconstruct": "fusion.scattered",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from burstfuse.guides import GREY_PITCH
-from burstfuse.jit import jit
-from burstfuse.samples import MESH_PITCH
+from burstfuse.core.jit import jit
+from burstfuse.guides.guide import GREY_PITCH
+from burstfuse.samples.cloud import MESH_PITCH
 
 TILE = MESH_PITCH // GREY_PITCH  # at the finest level, the tiles are centred on the mesh's nodes
 SMALLEST_LEVEL = 40  # pixels on the shorter side

@@ -10,9 +10,9 @@ from burstfuse.align import homography as planar
 from burstfuse.align.flow import better_of, residual_flow
 from burstfuse.align.homography import Thumbnail
 from burstfuse.align.measure import level_variance, measure, spline, tile_centres
-from burstfuse.guides import GREY_PITCH
-from burstfuse.resample import resampled
-from burstfuse.samples import mesh_nodes
+from burstfuse.core.resample import resampled
+from burstfuse.guides.guide import GREY_PITCH
+from burstfuse.samples.cloud import mesh_nodes
 
 ALIASING = 0.015  # the share of fine texture that can come through the pyramid as moire
 SETTLED = 0.04  # pixels of a level: after so small a step, a second would change nothing

@@ -9,11 +9,11 @@ import numpy as np
 
 from burstfuse.align import homography, motion, subjects
 from burstfuse.align.homography import Thumbnail
+from burstfuse.align.light import light_ratio
 from burstfuse.align.measure import level_variance, pyramid, spline
 from burstfuse.align.motion import Motion
-from burstfuse.calibrate.exposure import light_ratio
-from burstfuse.guides import Exposure, Guide, make_guide, stabilised
-from burstfuse.samples import BLOCK, Window, block_shape, mesh_nodes
+from burstfuse.guides.guide import Exposure, Guide, make_guide, stabilised
+from burstfuse.samples.cloud import BLOCK, Window, block_shape, mesh_nodes
 from burstfuse.weigh.trust import Trust, View, weigh
 
 CHANCE = 7  # the best likeness that noise alone gives is below this over the root of the pixels

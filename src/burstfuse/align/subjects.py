@@ -12,8 +12,8 @@ import numpy as np
 from burstfuse.align.homography import rescaled
 from burstfuse.align.measure import level_variance, pyramid, spline
 from burstfuse.align.motion import Motion, fine_motion
-from burstfuse.guides import GREY_PITCH
-from burstfuse.samples import BLOCK, MESH_PITCH, Window
+from burstfuse.guides.guide import GREY_PITCH
+from burstfuse.samples.cloud import BLOCK, MESH_PITCH, Window
 
 MOST_SUBJECTS = 4  # that are looked for in one frame, the largest first
 GRID = 48  # windows start on multiples of this, where the mesh does, and where the colour pattern does

@@ -9,12 +9,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from burstfuse.errors import BurstError
+from burstfuse.core.errors import BurstError
+from burstfuse.core.frame import Header
+from burstfuse.core.parallel import Workers
 from burstfuse.files import read
 from burstfuse.files.bare import Layout
 from burstfuse.files.find import frames_among, natural_order
-from burstfuse.frame import Header
-from burstfuse.parallel import Workers
 
 THUMBNAIL = 80  # pixels a side, whatever the frame's shape
 LEAST_LIKENESS = 0.6

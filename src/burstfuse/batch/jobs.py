@@ -8,16 +8,16 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from burstfuse import pipeline
-from burstfuse.burst import Burst, check_headers, read_burst
-from burstfuse.errors import BurstError, is_interrupt
+from burstfuse.core.errors import BurstError, is_interrupt
+from burstfuse.core.frame import Header
+from burstfuse.core.parallel import Workers
 from burstfuse.files import atomic
 from burstfuse.files.bare import Layout
 from burstfuse.files.find import own_description
-from burstfuse.frame import Header
-from burstfuse.options import Options
-from burstfuse.parallel import Workers
-from burstfuse.result import Result, check_output
+from burstfuse.fusion import pipeline
+from burstfuse.fusion.burst import Burst, check_headers, read_burst
+from burstfuse.fusion.options import Options
+from burstfuse.fusion.result import Result, check_output
 
 Record = dict[str, Any]
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from burstfuse.batch.jobs import Job, Record
-from burstfuse.burst import Burst
-from burstfuse.errors import BurstError
-from burstfuse.parallel import Progress, Workers
+from burstfuse.core.errors import BurstError
+from burstfuse.core.parallel import Progress, Workers
+from burstfuse.fusion.burst import Burst
 
 
 def run_here(jobs: Sequence[Job], progress: Progress | None = None) -> Iterator[Record]:

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from burstfuse.frame import Frame
-from burstfuse.jit import jit
-from burstfuse.noise import NoiseModel
+from burstfuse.core.frame import Frame
+from burstfuse.core.jit import jit
+from burstfuse.core.noise import NoiseModel
 
 MOST_FRAMES = 8
 MOST_DEFECTS = 0.02  # share of the sensor

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from burstfuse.frame import Frame
-from burstfuse.noise import NoiseModel, cut_mean
+from burstfuse.core.frame import Frame
+from burstfuse.core.noise import NoiseModel, cut_mean
 
 PATCH = 8
 MOST_PATCHES = 60_000

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from burstfuse.frame import Frame
-from burstfuse.guides import Guide, stabilised
+from burstfuse.core.frame import Frame
+from burstfuse.guides.guide import Guide, stabilised
 from burstfuse.weigh.trust import DETAIL_NOISE, detail_energy
 
 SAME_EXPOSURE = 1.25  # frames within this factor of each other are not steps of a bracket

@@ -12,7 +12,7 @@ import typer
 from burstfuse import __version__
 from burstfuse.cli import batch, info, merge, research
 from burstfuse.cli.console import complain
-from burstfuse.errors import BurstError, is_interrupt
+from burstfuse.core.errors import BurstError, is_interrupt
 
 app = typer.Typer(
     help="Merge a handheld burst of raw photos, or one raw, into one clean, sharp linear DNG.",

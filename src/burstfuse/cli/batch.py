@@ -54,8 +54,8 @@ def batch(
         model = str(Path(model).resolve()) if Path(model).is_file() else model
     options, layout = p.options(locals()), p.layout(cfa, black, white)
     from burstfuse.batch import grouping, jobs, runners
-    from burstfuse.models.registry import check_model
-    from burstfuse.parallel import Workers
+    from burstfuse.core.parallel import Workers
+    from burstfuse.fusion.models import check_model
 
     check_model(model)
     suffixes = tuple(dict.fromkeys(f".{name}" for name in formats or [Format.DNG]))

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
-    from burstfuse.parallel import Progress
+    from burstfuse.core.parallel import Progress
 
 
 def say(line: str = "", stream: TextIO | None = None) -> None:

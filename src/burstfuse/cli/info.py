@@ -6,20 +6,20 @@ import typer
 
 from burstfuse.cli import parameters as p
 from burstfuse.cli.console import complain, say
-from burstfuse.errors import BurstError
+from burstfuse.core.errors import BurstError
 
 if TYPE_CHECKING:
-    from burstfuse.frame import Frame
+    from burstfuse.core.frame import Frame
 
 ORIENTATIONS = ("upright", "mirrored", "upside down", "mirrored, upside down", "mirrored, portrait", "portrait")
 
 
 def info(files: p.Files, cfa: p.Cfa = None, black: p.Black = None, white: p.White = None) -> None:
     """Show what is read from each file, and whether the files can merge."""
-    from burstfuse import limits
-    from burstfuse.burst import Burst
+    from burstfuse.core import limits
     from burstfuse.files.find import find_frames
     from burstfuse.files.read import read_frame
+    from burstfuse.fusion.burst import Burst
 
     layout = p.layout(cfa, black, white)
     paths = find_frames(files, bare=layout is not None)
@@ -45,8 +45,8 @@ def info(files: p.Files, cfa: p.Cfa = None, black: p.Black = None, white: p.Whit
 
 
 def _facts(frame: "Frame") -> dict[str, str]:
-    from burstfuse.burst import pattern_name
     from burstfuse.calibrate.noise import noise_models
+    from burstfuse.fusion.burst import pattern_name
 
     header, levels, lens, neutral = frame.header, frame.levels, frame.lens, frame.metadata.neutral
     (noise,) = noise_models([frame])

@@ -8,7 +8,7 @@ from typer import Option
 
 from burstfuse.cli import parameters as p
 from burstfuse.cli.console import progress_bar, say
-from burstfuse.errors import BurstError
+from burstfuse.core.errors import BurstError
 
 
 def merge(
@@ -44,10 +44,10 @@ def merge(
     """Merge one burst, or one raw, into a linear DNG or a finished picture."""
     start = time.perf_counter()
     options, layout = p.options(locals()), p.layout(cfa, black, white)
-    from burstfuse import pipeline
-    from burstfuse.burst import read_headers
-    from burstfuse.parallel import Workers
-    from burstfuse.result import REPORT_FORMATS, check_output
+    from burstfuse.core.parallel import Workers
+    from burstfuse.fusion import pipeline
+    from burstfuse.fusion.burst import read_headers
+    from burstfuse.fusion.result import REPORT_FORMATS, check_output
 
     headers = read_headers(files, layout)
     first, inputs = Path(headers[0].name), [header.path for header in headers]

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from burstfuse.errors import BurstError
+from burstfuse.core.errors import BurstError
 
 if TYPE_CHECKING:
     from burstfuse.files.bare import Layout
-    from burstfuse.options import Options
+    from burstfuse.fusion.options import Options
 
 
 class Device(StrEnum):
@@ -83,7 +83,7 @@ def options(parameters: dict[str, Any]) -> "Options":
     """From a command's parameters by name. Also gives OpenCV's threads over to ours."""
     import cv2
 
-    from burstfuse.options import Options
+    from burstfuse.fusion.options import Options
 
     if parameters["distortion"] and parameters["no_distortion"]:
         raise BurstError("--distortion and --no-distortion contradict each other. Give one of them.")

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from burstfuse.cli import parameters as p
 from burstfuse.cli.console import progress_bar, say, say_table
-from burstfuse.errors import BurstError
+from burstfuse.core.errors import BurstError
 
 if TYPE_CHECKING:
     import torch
@@ -54,12 +54,12 @@ def train(
     """Train a model on bursts simulated from photos. Also runs under torchrun."""
     import torch
 
-    from burstfuse.models.presets import PRESETS, find_preset, restore_recipe
-    from burstfuse.models.registry import pick_device
-    from burstfuse.models.weights import Stored, load_weights
-    from burstfuse.result import check_output
-    from burstfuse.training import trainer
-    from burstfuse.training.photos import load_photos
+    from burstfuse.fusion.models import pick_device
+    from burstfuse.fusion.result import check_output
+    from burstfuse.networks.presets import PRESETS, find_preset, restore_recipe
+    from burstfuse.networks.weights import Stored, load_weights
+    from burstfuse.research.training import trainer
+    from burstfuse.simulate.photos import load_photos
 
     chosen = pick_device(device)
     run = trainer.Run(output, minutes, seed, resume, _share_cores(threads, chosen), chosen, reuse)
@@ -93,10 +93,11 @@ def evaluate(
     threads: p.Threads = None,
 ) -> None:
     """Score a model on 128 px bursts simulated from photos, at gains 1, 2, 4 and 8."""
-    from burstfuse.models.registry import load_model
-    from burstfuse.parallel import Workers
-    from burstfuse.training import evaluation, papers
-    from burstfuse.training.photos import load_photos
+    from burstfuse.core.parallel import Workers
+    from burstfuse.fusion.models import load_model
+    from burstfuse.research import evaluation
+    from burstfuse.simulate import papers
+    from burstfuse.simulate.photos import load_photos
 
     pictures, (network, chosen) = load_photos(photos), load_model(model, device)
     rows = [["Gain", "PSNR", "SSIM"]]
@@ -125,15 +126,15 @@ def reproduce(
     """Train what one of the papers' tables needs, and print our figures beside the published ones."""
     from pkgutil import resolve_name
 
-    from burstfuse.models.registry import pick_device
-    from burstfuse.parallel import Workers
-    from burstfuse.reproduce.bench import Bench
-    from burstfuse.training.photos import load_photos
+    from burstfuse.core.parallel import Workers
+    from burstfuse.fusion.models import pick_device
+    from burstfuse.research.reproduce.bench import Bench
+    from burstfuse.simulate.photos import load_photos
 
     chosen, photos = pick_device(device), (load_photos(train), load_photos(test))
     simulators = _share_cores(threads, chosen)
     bench = Bench(*photos, minutes, folder, chosen, Workers(threads), crops, seed, simulators, reuse, say)
-    say_table(list(resolve_name(f"burstfuse.reproduce.{table[:3]}:table_{table[3:]}")(bench)))
+    say_table(list(resolve_name(f"burstfuse.research.reproduce.{table[:3]}:table_{table[3:]}")(bench)))
     say(f"In brackets, the paper's: other photos, larger networks. Our trained rows had {minutes:g} minutes each.")
 
 
@@ -149,11 +150,11 @@ def kernels(
     white: p.White = None,
 ) -> None:
     """Draw what the merge did at one pixel."""
-    from burstfuse.burst import read_headers
     from burstfuse.files import atomic
-    from burstfuse.options import Options
-    from burstfuse.report.kernels import explain_pixel
-    from burstfuse.result import check_output
+    from burstfuse.fusion.burst import read_headers
+    from burstfuse.fusion.options import Options
+    from burstfuse.fusion.result import check_output
+    from burstfuse.research.kernels import explain_pixel
 
     x, y = p.numbers(at, int, "--at", 2)
     layout = p.layout(cfa, black, white)
@@ -170,8 +171,8 @@ def score(
     reference: Annotated[Path, Argument(help="The same scene at the same size, from another pipeline.")],
 ) -> None:
     """PSNR after alignment and colour correction, as in the CKN paper's Table 2."""
-    from burstfuse.metrics import aligned_psnr
-    from burstfuse.training.photos import load_photo
+    from burstfuse.core.metrics import aligned_psnr
+    from burstfuse.simulate.photos import load_photo
 
     ours, theirs = load_photo(picture) / 255, load_photo(reference) / 255
     if ours.shape != theirs.shape or min(ours.shape[:2]) < 32:
@@ -184,7 +185,7 @@ def _share_cores(threads: int | None, device: "torch.device") -> int:
     """Give PyTorch its threads, and return how many processes are left to simulate bursts."""
     import torch
 
-    from burstfuse.parallel import default_threads
+    from burstfuse.core.parallel import default_threads
 
     cores = threads or max(default_threads() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
     simulators = (cores + 2) // 4 if device.type == "cpu" else cores - 1

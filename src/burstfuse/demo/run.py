@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from burstfuse.colour import srgb_encode
-from burstfuse.demo import shoot
+from burstfuse.core.colour import srgb_encode
+from burstfuse.core.metrics import psnr
+from burstfuse.core.noise import NoiseModel
+from burstfuse.core.parallel import Progress
 from burstfuse.demo.scene import draw_scene
 from burstfuse.files import atomic
-from burstfuse.metrics import psnr
-from burstfuse.noise import NoiseModel
-from burstfuse.parallel import Progress
-from burstfuse.pipeline import merge
-from burstfuse.report.before import reference_alone
-from burstfuse.samples import Window
+from burstfuse.fusion.pipeline import merge
+from burstfuse.output.report.before import reference_alone
+from burstfuse.samples.cloud import Window
+from burstfuse.simulate import shoot
 
 SIZE, MARGIN, FRAMES = (420, 600), 24, 8
 NOISE = NoiseModel.of(0.008, 0.015**2)

@@ -1,1 +1,1 @@
-"""Reading raw files and writing pictures."""
+"""From bytes to frames, and from arrays to bytes."""

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 
-from burstfuse.errors import BurstError
+from burstfuse.core.errors import BurstError
 
 
 def _temporary_name(path: Path, token: str) -> str:

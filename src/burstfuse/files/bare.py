@@ -9,11 +9,11 @@ import tifffile
 from numpy.typing import ArrayLike
 from PIL import PngImagePlugin
 
-from burstfuse import cfa, limits
-from burstfuse.errors import BurstError
+from burstfuse.core import cfa, limits
+from burstfuse.core.errors import BurstError
+from burstfuse.core.frame import Frame, Header
 from burstfuse.files import tiff
 from burstfuse.files.levels import as_full_colour, black_image, to_levels
-from burstfuse.frame import Frame, Header
 
 
 @dataclass(frozen=True)

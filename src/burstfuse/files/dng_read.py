@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
-from burstfuse import cfa, limits
-from burstfuse.colour import is_camera_matrix
-from burstfuse.errors import unsupported_sensor
+from burstfuse.core import cfa, limits
+from burstfuse.core.colour import is_camera_matrix
+from burstfuse.core.errors import unsupported_sensor
+from burstfuse.core.frame import Frame, Header, Levels, Metadata
+from burstfuse.core.lens import Lens, Shading, Size
+from burstfuse.core.noise import NoiseModel
 from burstfuse.files import exif, ifd, opcodes, tiff
 from burstfuse.files.ifd import Code, Tags
 from burstfuse.files.levels import as_full_colour, black_image, to_levels
 from burstfuse.files.opcodes import Kind, Opcode
-from burstfuse.frame import Frame, Header, Levels, Metadata
-from burstfuse.lens import Lens, Shading, Size
-from burstfuse.noise import NoiseModel
 
 MOSAIC, LINEAR = 32803, 34892
 # EXIF light sources by colour temperature, to pick the matrix made for the light nearest to daylight.

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import BinaryIO
 
+from burstfuse.core.frame import Header, Metadata, Settings
 from burstfuse.files import ifd
 from burstfuse.files.ifd import Code, Tag, Tags
-from burstfuse.frame import Header, Metadata, Settings
 
 CREDITS: set[int] = {Code.MAKE, Code.MODEL, Code.ARTIST, Code.COPYRIGHT}
 # The colour description, which only makes sense as a whole.

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from burstfuse.errors import BurstError
+from burstfuse.core.errors import BurstError
 from burstfuse.files import ifd
 from burstfuse.files.ifd import Code
 

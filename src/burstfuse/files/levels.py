@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from burstfuse import cfa
-from burstfuse.frame import Levels
+from burstfuse.core import cfa
+from burstfuse.core.frame import Levels
 
 
 def to_levels(data: np.ndarray, black: ArrayLike, white: ArrayLike, limit: float = 1.0) -> Levels:

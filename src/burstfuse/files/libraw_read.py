@@ -9,13 +9,13 @@ import numpy as np
 import rawpy
 from PIL import Image
 
-from burstfuse import cfa, limits
-from burstfuse.colour import SRGB_TO_XYZ, is_camera_matrix
-from burstfuse.errors import unsupported_sensor
+from burstfuse.core import cfa, limits
+from burstfuse.core.colour import SRGB_TO_XYZ, is_camera_matrix
+from burstfuse.core.errors import unsupported_sensor
+from burstfuse.core.frame import Frame, Header, Metadata, Settings
 from burstfuse.files import exif
 from burstfuse.files.ifd import Code, Tags
 from burstfuse.files.levels import as_full_colour, black_image, to_levels
-from burstfuse.frame import Frame, Header, Metadata, Settings
 
 ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # EXIF's for each of LibRaw's flips
 

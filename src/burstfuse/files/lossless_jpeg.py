@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 
-from burstfuse.jit import jit
+from burstfuse.core.jit import jit
 
 # Code lengths for the 17 sizes of difference, from the commonest to the rarest.
 LENGTHS = np.array([2, 2, 3, 3, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15])

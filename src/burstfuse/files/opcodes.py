@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial.polynomial import polyval
 
-from burstfuse.lens import Size, Warp, optical_frame
+from burstfuse.core.lens import Size, Warp, optical_frame
 
 MOST_OPCODES = 64  # each may cost a pass over the frame; cameras write fewer than ten
 MOST_BAD_PIXELS = 5_000_000

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import rawpy
 
-from burstfuse.errors import BurstError
+from burstfuse.core.errors import BurstError
+from burstfuse.core.frame import Frame, Header
 from burstfuse.files import bare, dng_read, ifd, libraw_read
 from burstfuse.files.bare import Layout
 from burstfuse.files.find import BARE_SUFFIXES, DEVELOPED_SUFFIXES, RAW_NEEDED
 from burstfuse.files.ifd import Code
-from burstfuse.frame import Frame, Header
 
 # What the decoders raise on a damaged file.
 DAMAGE = (rawpy.LibRawError, ValueError, RuntimeError, LookupError, TypeError, ArithmeticError, SyntaxError)

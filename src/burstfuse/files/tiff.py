@@ -6,7 +6,7 @@ import math
 import numpy as np
 import tifffile
 
-from burstfuse import limits
+from burstfuse.core import limits
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # what matters is raised, and said once
 

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from burstfuse.models.fast.lattice import empty_lattice, splat
-from burstfuse.samples import Cloud, Window
+from burstfuse.models.lattice import empty_lattice, splat
+from burstfuse.samples.cloud import Cloud, Window
 
 
 def add_grain(rgb: np.ndarray, cloud: Cloud, window: Window, amount: float) -> None:

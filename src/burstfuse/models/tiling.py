@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from burstfuse.core.parallel import Workers
 from burstfuse.models.grain import add_grain
-from burstfuse.parallel import Workers
-from burstfuse.samples import Cloud, Window
+from burstfuse.samples.cloud import Cloud, Window
 
 if TYPE_CHECKING:
     import torch
 
-    from burstfuse.models.base import Model
+    from burstfuse.networks.base import Model
 
 LEAST_TILES = 2  # so that even a small picture keeps two cores busy
 
@@ -28,7 +28,7 @@ def tiles(size: tuple[int, int], largest: int, multiple: int) -> list[Window]:
 
 def render(model: "Model", cloud: Cloud, device: "torch.device", workers: Workers, grain: float = 0.0) -> np.ndarray:
     """(H, W, 3) float32. `grain` is the share of the noise in brightness that is left in."""
-    from burstfuse.models.base import one_thread
+    from burstfuse.networks.base import one_thread
 
     model.check(cloud)
     rgb = np.empty((*cloud.size, 3), np.float32)

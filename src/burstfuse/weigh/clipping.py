@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from burstfuse.jit import jit
-from burstfuse.noise import NoiseModel
-from burstfuse.samples import BLOCK
+from burstfuse.core.jit import jit
+from burstfuse.core.noise import NoiseModel
+from burstfuse.samples.cloud import BLOCK
 
 
 @jit

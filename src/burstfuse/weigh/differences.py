@@ -7,9 +7,9 @@ very detail that a burst adds.
 
 import numpy as np
 
-from burstfuse.guides import GREY_VARIANCE
-from burstfuse.jit import jit
-from burstfuse.samples import BLOCK
+from burstfuse.core.jit import jit
+from burstfuse.guides.guide import GREY_VARIANCE
+from burstfuse.samples.cloud import BLOCK
 
 # Shares of the texture. Fine lines alias into strong false colour, and into false brightness once one colour clips.
 GREY_ALLOWANCE, CLIPPED_ALLOWANCE, COLOUR_ALLOWANCE = np.float32(0.035), np.float32(0.03), np.float32(1)

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from burstfuse.frame import Frame
-from burstfuse.jit import jit
-from burstfuse.samples import BLOCK
+from burstfuse.core.frame import Frame
+from burstfuse.core.jit import jit
+from burstfuse.samples.cloud import BLOCK
 
 SIGMA = 0.65  # of the Gaussian that reads the reference between its samples
 

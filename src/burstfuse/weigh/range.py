@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from burstfuse.align.register import Registered
-from burstfuse.frame import Levels
-from burstfuse.guides import block_means
-from burstfuse.resample import resampled
-from burstfuse.samples import BLOCK, MESH_PITCH, NO_LIMIT, mesh_nodes
+from burstfuse.core.frame import Levels
+from burstfuse.core.resample import resampled
+from burstfuse.guides.guide import block_means
+from burstfuse.samples.cloud import BLOCK, MESH_PITCH, NO_LIMIT, mesh_nodes
 from burstfuse.weigh.clipping import among_clipped, clipped_blocks, nearly_clipped
 
 DARKER = 1.08  # how much more a frame has to see before it replaces another's highlights

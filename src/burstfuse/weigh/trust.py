@@ -5,9 +5,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from burstfuse.guides import GREY_PITCH, Guide
-from burstfuse.resample import resampled, sample_at, warped
-from burstfuse.samples import BLOCK, MESH_PITCH
+from burstfuse.core.resample import resampled, sample_at, warped
+from burstfuse.guides.guide import GREY_PITCH, Guide
+from burstfuse.samples.cloud import BLOCK, MESH_PITCH
 from burstfuse.weigh.differences import judge
 from burstfuse.weigh.lines import in_step
 from burstfuse.weigh.precision import relative_weight

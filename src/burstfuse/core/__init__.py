@@ -1,0 +1,1 @@
+"""Values and small mathematics that every other package shares."""

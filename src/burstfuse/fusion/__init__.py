@@ -1,0 +1,1 @@
+"""The merge: its stages in order, what goes in and what comes out."""

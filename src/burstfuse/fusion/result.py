@@ -1,0 +1,95 @@
+"""A merged picture, and saving it."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from burstfuse import __version__
+from burstfuse.core.errors import BurstError
+from burstfuse.core.frame import Frame
+from burstfuse.core.parallel import Workers
+from burstfuse.files import atomic
+from burstfuse.files.find import SOFTWARE, own_description
+from burstfuse.files.ifd import Code, Tag, Tags
+from burstfuse.fusion.options import Options
+from burstfuse.fusion.summary import Summary
+from burstfuse.output import dng_write, pictures
+from burstfuse.output.develop import Look
+from burstfuse.samples.cloud import Cloud
+from burstfuse.samples.geometry import Geometry, upright
+
+FORMATS = (".dng", *pictures.WRITERS)
+REPORT_FORMATS = (".html", ".htm")
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """`rgb` is float32 (H, W, 3) linear camera RGB in the sensor's orientation: 0 is black, 1 the reference's white."""
+
+    rgb: np.ndarray = field(repr=False)
+    neutral: np.ndarray  # (3,) the camera RGB of white
+    summary: Summary
+    frame: Frame = field(repr=False)  # the reference
+    geometry: Geometry = field(repr=False)
+    reference_samples: Cloud = field(repr=False)
+    options: Options = field(repr=False)
+    label: str = ""  # goes into each file's description
+
+    def look(self) -> Look:
+        """How this picture is developed to sRGB."""
+        return Look.choose(self.rgb, self.neutral, self.frame.metadata)
+
+    def developed(self, bits: int = 8) -> np.ndarray:
+        """Upright sRGB, as uint8 or, for 16 `bits`, uint16."""
+        return np.ascontiguousarray(upright(self.look().apply(self.rgb, bits), self.frame.header.orientation))
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False, keep_private: bool = False) -> Path:
+        """Write a linear DNG, a 16-bit TIFF or PNG, or a JPEG, as the suffix says.
+
+        An existing file is replaced only with `force`, and an input never. Only a DNG holds the location and the
+        serial numbers, unless `keep_private`.
+        """
+        path = Path(path).expanduser()
+        check_output(path, [frame.path for frame in self.summary.frames], force=force)
+        with atomic.replacing(path) as temporary:
+            if path.suffix.lower() == ".dng":
+                dng_write.write(temporary, self, Workers(self.options.threads))
+            else:
+                pictures.write(temporary, path.suffix.lower(), self, private=keep_private)
+        return path
+
+    def save_report(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
+        """Write one self-contained HTML page about the merge."""
+        from burstfuse.output.report.page import render
+
+        path = Path(path).expanduser()
+        check_output(path, [], force=force, formats=REPORT_FORMATS)
+        with atomic.replacing(path) as temporary:
+            temporary.write_text(render(self), "utf-8", "replace")
+        return path
+
+    def own_tags(self) -> Tags:
+        """What every output says about its making."""
+        count = self.summary.frames_used
+        description = f"Merged from {count} frame{'s' * (count > 1)}. {self.label}".strip()
+        return {Code.SOFTWARE: Tag.of_text(f"{SOFTWARE} {__version__}"), Code.DESCRIPTION: Tag.of_text(description)}
+
+
+def check_output(path: Path, inputs: Iterable[Path | None], *, force: bool, formats: Iterable[str] = FORMATS) -> None:
+    """Refuse an output that cannot or must not be written."""
+    if path.suffix.lower() not in formats:
+        raise BurstError(f"{path}: unknown format. End the name with one of {', '.join(formats)}.")
+    if os.path.exists(path):
+        if any(source and source.exists() and path.samefile(source) for source in inputs):
+            raise BurstError(f"{path}: is one of the frames, and is never overwritten. Choose another name.")
+        if (
+            path.suffix.lower() == ".dng"
+            and path.is_file()
+            and dng_write.is_original(path)
+            and not own_description(path)
+        ):
+            raise BurstError(f"{path}: is an original raw file, and is never overwritten. Choose another name.")
+    atomic.check_writable(path, force=force)

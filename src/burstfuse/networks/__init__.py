@@ -1,0 +1,1 @@
+"""The PyTorch modules, their losses and their export."""

@@ -1,0 +1,1 @@
+"""From linear pixels to pictures, files and the report."""

@@ -1,0 +1,68 @@
+"""Simulated examples, stacked into batches by worker processes."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from burstfuse.networks.base import Batch, Model
+from burstfuse.simulate.camera import Example
+from burstfuse.simulate.protocols import PROTOCOLS
+
+KEPT = 256  # batches that wait to be used again
+
+
+def collate(model: Model, examples: list[Example]) -> Batch:
+    def stacked(arrays: Sequence[np.ndarray]) -> Tensor:
+        return torch.from_numpy(np.stack(arrays))
+
+    inputs = [model.inputs(example.cloud, example.cloud.window) for example in examples]
+    return Batch(
+        [stacked(arrays) for arrays in zip(*inputs, strict=True)],
+        stacked([example.truth.astype(np.float32) for example in examples]).permute(0, 3, 1, 2),
+        stacked([example.camera_to_display.astype(np.float32) for example in examples]),
+    )
+
+
+class _Steps(Dataset[Batch]):
+    """A step's batch depends on the seed and the step alone, so a resumed run sees what it would have seen."""
+
+    def __init__(self, model: Model, photos: list[np.ndarray], seed: Sequence[int]) -> None:
+        with torch.device("meta"):  # workers need the model's inputs, not its weights
+            self.model = type(model)(**model.config)
+        self.recipe, self.photos, self.seed = model.recipe, photos, seed
+
+    def __getitem__(self, step: int) -> Batch:
+        rng = np.random.default_rng([*self.seed, step])
+        simulate = PROTOCOLS[self.recipe.protocol]
+        return collate(self.model, [simulate(self.photos, self.recipe.crop, rng) for _ in range(self.recipe.batch)])
+
+
+def batches(
+    model: Model, photos: list[np.ndarray], seed: Sequence[int], first: int, workers: int, device: torch.device
+) -> Iterator[Batch]:
+    """Endless batches from step `first` on. With no workers they are made in this process."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(0)  # OpenCV's thread pool does not survive a fork
+    try:
+        steps, pinned = _Steps(model, photos, seed), device.type == "cuda"
+        for batch in DataLoader(steps, None, sampler=range(first, 2**31), num_workers=workers, pin_memory=pinned):
+            yield batch.map(lambda x: x.to(device, non_blocking=pinned))
+    finally:
+        cv2.setNumThreads(threads)
+
+
+def reused(stream: Iterator[Batch], times: int) -> Iterator[Batch]:
+    """Batches `times` as large, drawn from the latest of `stream`: a GPU learns faster than cores can simulate."""
+    pool = None
+    for number, fresh in enumerate(stream):
+        size = len(fresh.truth)
+        pool = pool or fresh.map(lambda x: x.new_empty(KEPT * len(x), *x.shape[1:]))
+        for kept, new in zip(pool.tensors, fresh.tensors, strict=True):
+            kept.narrow(0, number % KEPT * size, size).copy_(new)
+        chosen = torch.randint(min(number + 1, KEPT) * size, (times * size,), device=fresh.truth.device)
+        yield pool.map(partial(torch.index_select, dim=0, index=chosen))

@@ -1,0 +1,1 @@
+"""The cloud of samples, and its geometry."""

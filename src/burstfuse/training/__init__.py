@@ -1,1 +1,0 @@
-"""Simulating bursts, training, evaluating, and the papers' tables."""

@@ -1,0 +1,46 @@
+"""Files that users stored with a release must open, whole, in every later one. Never regenerate these."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from burstfuse.core import cfa
+from burstfuse.core.noise import NoiseModel
+from burstfuse.networks.weights import load_weights
+from burstfuse.research.training import trainer
+from burstfuse.samples.cloud import Cloud
+from burstfuse.simulate.camera import as_samples, translation
+from burstfuse.simulate.photos import load_photos
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def rendered(path):
+    y, x = np.mgrid[:32, :32]
+    frames = [
+        as_samples(
+            0.3 + 0.2 * np.sin(0.7 * x + 0.02 * y * y + n)[..., None], cfa.RGGB, translation((0.3 * n, -0.2 * n))
+        )
+        for n in range(3)
+    ]
+    cloud = Cloud(frames, NoiseModel.of(1e-3, 1e-5), (32, 32))
+    return load_weights(path).model.eval().render(cloud, cloud.window, torch.device("cpu"))
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*.safetensors")), ids=lambda path: path.name)
+def test_stored_weights_still_give_the_same_picture(path):
+    expected = np.load(STORED / f"{path.name.partition('.')[0]}.npy")
+
+    assert abs(rendered(path) - expected).mean() < 0.002  # bfloat16 against float32
+
+
+def test_a_stored_checkpoint_still_resumes(photos, tmp_path):
+    run = trainer.Run(tmp_path / "fast-1.safetensors", 0.05, resume=True)
+    run.checkpoint.write_bytes((STORED / run.checkpoint.name).read_bytes())
+    stored = load_weights(run.checkpoint)
+    steps = stored.training[-1]["steps"]
+    run = trainer.Run(run.output, stored.training[-1]["seconds"] / 60 + 0.001, resume=True)
+
+    assert trainer.train(stored, load_photos(photos), run).training[-1]["steps"] > steps
