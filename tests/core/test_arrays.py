@@ -6,7 +6,7 @@ import pytest
 
 from burstfuse.core import cfa
 from burstfuse.core.resample import resampled, sample_at, warped
-from burstfuse.guides.guide import block_means
+from burstfuse.guides.blocks import block_means
 from burstfuse.samples.cloud import BLOCK
 
 

@@ -9,6 +9,7 @@ import scenes
 
 import burstfuse
 from burstfuse import BurstError
+from burstfuse.core.tags import Tag
 from burstfuse.files import ifd
 from burstfuse.files.read import read_frame
 
@@ -84,9 +85,7 @@ def test_directories_round_trip_and_survive_damage():
     rng = np.random.default_rng(0)
     for _ in range(300):
         kinds = rng.choice(list(ifd.ELEMENTS), 6).tolist()
-        tags = {
-            int(rng.integers(65536)): ifd.Tag.of(kind, rng.integers(100, size=rng.integers(1, 6))) for kind in kinds
-        }
+        tags = {int(rng.integers(65536)): Tag.of(kind, rng.integers(100, size=rng.integers(1, 6))) for kind in kinds}
         file = io.BytesIO()
         ifd.begin(file)
         ifd.finish(file, tags, {})

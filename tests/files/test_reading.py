@@ -12,6 +12,7 @@ from scenes import NEUTRAL, QUIET, SIZE, mosaics, psnr, texture, truth, write_dn
 
 import burstfuse
 from burstfuse.core import cfa
+from burstfuse.core.tags import LONG, Tag
 from burstfuse.files import ifd, libraw_read
 from burstfuse.files.read import read_frame
 from burstfuse.fusion import burst as burst_module
@@ -218,7 +219,7 @@ def test_a_truncated_file_is_refused_and_nothing_is_written(folder, cli, keep):
 def test_a_header_that_lies_is_refused_before_anything_is_allocated(tmp_path, cli, monkeypatch, side, words):
     (path,) = scenes.write_frames(tmp_path, [np.zeros(SIZE)])
     with path.open("rb+") as file:
-        tags = ifd.read(file) | dict.fromkeys((256, 257, 278), ifd.Tag.of(ifd.LONG, side))
+        tags = ifd.read(file) | dict.fromkeys((256, 257, 278), Tag.of(LONG, side))
         file.seek(0, 2)
         ifd.finish(file, tags, {})
     monkeypatch.setattr(tifffile.TiffPage, "asarray", lambda *a, **k: pytest.fail("decoded"))

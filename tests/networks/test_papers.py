@@ -11,8 +11,8 @@ from PIL import Image
 from burstfuse.core import cfa, metrics
 from burstfuse.core.noise import NoiseModel
 from burstfuse.core.parallel import Workers
+from burstfuse.core.window import Window
 from burstfuse.fusion.models import load_model
-from burstfuse.fusion.scattered import Scattered
 from burstfuse.models.stack import quick_demosaick
 from burstfuse.networks.bpn import filtering
 from burstfuse.networks.ckn.kernels import Sums, combine
@@ -24,7 +24,8 @@ from burstfuse.research.reproduce import bpn as bpn_tables
 from burstfuse.research.reproduce import ckn as ckn_tables
 from burstfuse.research.training.batches import collate
 from burstfuse.research.training.optimiser import make_optimisers
-from burstfuse.samples.cloud import Cloud, Points, Window
+from burstfuse.samples.cloud import Cloud, Points
+from burstfuse.samples.scattered import Scattered
 from burstfuse.simulate import papers
 from burstfuse.simulate.photos import load_photos
 from burstfuse.simulate.protocols import PROTOCOLS

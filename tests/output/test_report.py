@@ -10,7 +10,7 @@ import pytest
 import scenes
 from PIL import Image
 
-from burstfuse.files.ifd import Tag
+from burstfuse.core.tags import Tag
 
 HOSTILE = "<img src=x onerror=document.title='ran'>&$after"
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -17,8 +17,8 @@ from scenes import NEUTRAL, QUIET, flat, mosaics, texture
 
 import burstfuse
 from burstfuse.core.colour import SRGB_TO_XYZ, srgb_encode
-from burstfuse.files import ifd, lossless_jpeg
-from burstfuse.files.ifd import Tag
+from burstfuse.core.tags import RATIONAL, Tag
+from burstfuse.files import lossless_jpeg
 from burstfuse.files.read import read_frame
 from burstfuse.simulate.camera import CAMERAS
 
@@ -153,8 +153,8 @@ def test_grey_develops_to_mid_grey_with_a_profile(tmp_path, suffix, level, least
 @pytest.mark.parametrize("suffix", [".dng", ".jpg", ".png", ".tif"])
 def test_place_and_serial_numbers_go_only_to_the_dng_unless_asked(tmp_path, suffix):
     (path,) = scenes.write_frames(tmp_path, mosaics(texture((64, 96))), [(50735, "s", 0, "BODY-4711")])
-    exif = {33434: Tag.of(ifd.RATIONAL, 0.004), 42033: Tag.of_text("BODY-4711"), 42037: Tag.of_text("LENS-0815")}
-    scenes.add_directories(path, exif=exif, gps={2: Tag.of(ifd.RATIONAL, (48, 51, 30)), 18: Tag.of_text("SOME-DATUM")})
+    exif = {33434: Tag.of(RATIONAL, 0.004), 42033: Tag.of_text("BODY-4711"), 42037: Tag.of_text("LENS-0815")}
+    scenes.add_directories(path, exif=exif, gps={2: Tag.of(RATIONAL, (48, 51, 30)), 18: Tag.of_text("SOME-DATUM")})
     result = burstfuse.merge(path)
 
     usual, asked = result.save(tmp_path / f"a{suffix}"), result.save(tmp_path / f"b{suffix}", keep_private=True)

@@ -14,13 +14,14 @@ from safetensors.torch import save_file
 
 from burstfuse import BurstError
 from burstfuse.core import cfa
+from burstfuse.core.window import Window
 from burstfuse.fusion.models import SHIPPED
 from burstfuse.models import lattice
 from burstfuse.networks.fast.network import Fast
 from burstfuse.networks.presets import PRESETS
 from burstfuse.networks.weights import FORMAT_VERSION, Stored, load_weights, save_weights
 from burstfuse.research.training import trainer
-from burstfuse.samples.cloud import Points, Window
+from burstfuse.samples.cloud import Points
 from burstfuse.simulate.camera import as_samples
 from burstfuse.simulate.photos import load_photos
 from burstfuse.simulate.protocols import PROTOCOLS

@@ -4,9 +4,11 @@ import cv2
 import numpy as np
 
 from burstfuse.align.homography import robust_weights
-from burstfuse.align.measure import measure, pyramid, spline, tile_centres, times
+from burstfuse.align.measure import measure, tile_centres, times
 from burstfuse.core import cfa
-from burstfuse.guides.guide import GREY_PITCH, Exposure, reduced
+from burstfuse.guides.exposure import Exposure
+from burstfuse.guides.guide import GREY_PITCH, reduced
+from burstfuse.guides.pyramid import pyramid, spline
 
 LARGEST = 0.011  # relative change of magnification that is searched
 NEGLIGIBLE_PX = 0.15  # in the corners

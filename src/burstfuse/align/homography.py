@@ -4,32 +4,19 @@ A homography here maps (x, y) in the frame to (x, y) in the reference.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import cv2
 import numpy as np
 
 from burstfuse.align.measure import Evidence, dot, solve, times
+from burstfuse.guides.pyramid import Thumbnail
+from burstfuse.samples.motion import displacement
 
 # How far a handheld camera is expected to stray from a plain shift, for a frame of radius 1. It only matters
 # where the picture says little: in near darkness, or with detail in one corner alone.
 PRIOR_SIGMA = np.array([0.02, 0.02, 0.3, 0.02, 0.02, 0.3, 0.01, 0.01])
 LEAST_MATCHES = 8
 MOST_TILES = 5000  # eight unknowns need no more
-
-
-class Thumbnail:
-    """A small picture whose brightness and contrast no longer matter."""
-
-    def __init__(self, grey: np.ndarray) -> None:
-        detail = grey - cv2.GaussianBlur(grey, (0, 0), 12)
-        self.image = np.tanh(detail / (2 * detail.std() + 1e-20))
-
-    @cached_property
-    def features(self) -> tuple[np.ndarray, np.ndarray | None]:
-        """SIFT's (N, 2) points and their descriptors, as in the CKN paper."""
-        keypoints, descriptors = cv2.SIFT.create(400).detectAndCompute((self.image * 127 + 128).astype(np.uint8), None)
-        return np.array([point.pt for point in keypoints], np.float32), descriptors
 
 
 def rough_guesses(frame: Thumbnail, reference: Thumbnail) -> Iterator[np.ndarray]:
@@ -63,10 +50,6 @@ def rescaled(homography: np.ndarray, factor: float) -> np.ndarray:
     """For pictures `factor` times as large, with the same origin."""
     scale = np.array([factor, factor, 1])
     return homography * scale[:, None] / scale
-
-
-def displacement(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
-    return cv2.perspectiveTransform(points, homography) - points
 
 
 def refit(homography: np.ndarray, centres: np.ndarray, evidence: Evidence) -> np.ndarray:

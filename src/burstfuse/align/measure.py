@@ -5,7 +5,6 @@ Homographies, flow and colour fringes are all fitted to these tiles, without tou
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from burstfuse.core.jit import jit
@@ -13,7 +12,6 @@ from burstfuse.guides.guide import GREY_PITCH
 from burstfuse.samples.cloud import MESH_PITCH
 
 TILE = MESH_PITCH // GREY_PITCH  # at the finest level, the tiles are centred on the mesh's nodes
-SMALLEST_LEVEL = 40  # pixels on the shorter side
 # For unit noise in a pyramid level, which the level's own filter has correlated between neighbours:
 GRADIENT_NOISE = 0.485  # variance of a central difference
 STEP_NOISE = 1.2  # variance of the difference between neighbours
@@ -26,25 +24,6 @@ class Evidence(NamedTuple):
     information: np.ndarray  # (rows, columns, 3): xx, xy and yy of the inverse covariance
     pull: np.ndarray  # (rows, columns, 2)
     misfit: np.ndarray  # (rows, columns) variance of the difference over what noise explains; NaN where unseen
-
-
-def pyramid(grey: np.ndarray) -> list[np.ndarray]:
-    """Finest first. Pixel (i, j) of each level sits on (2i, 2j) of the one before."""
-    levels = [grey]
-    while min(levels[-1].shape) >= 2 * SMALLEST_LEVEL:
-        levels.append(cv2.pyrDown(levels[-1]))
-    return levels
-
-
-def spline(image: np.ndarray) -> np.ndarray:
-    """The coefficients of the cubic spline through `image`. Cheaper cubics shift fine detail by 0.05 pixels."""
-    taps = (3**0.5 - 2) ** abs(np.arange(-4, 5))
-    return cv2.sepFilter2D(image, -1, taps / taps.sum(), taps / taps.sum())
-
-
-def level_variance(level: int) -> float:
-    """What is left at `level` of a noise variance of 1 at level 0."""
-    return 0.2 ** min(level, 1) * 0.238 ** max(level - 1, 0)
 
 
 def tile_centres(shape: tuple[int, ...]) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Aligning one frame to the reference, from coarse to fine."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import cv2
@@ -8,36 +7,15 @@ import numpy as np
 
 from burstfuse.align import homography as planar
 from burstfuse.align.flow import better_of, residual_flow
-from burstfuse.align.homography import Thumbnail
-from burstfuse.align.measure import level_variance, measure, spline, tile_centres
+from burstfuse.align.measure import measure, tile_centres
 from burstfuse.core.resample import resampled
 from burstfuse.guides.guide import GREY_PITCH
-from burstfuse.samples.cloud import mesh_nodes
+from burstfuse.guides.pyramid import Thumbnail, level_variance, spline, thumbnail_level
+from burstfuse.samples.motion import Motion, displacement
 
 ALIASING = 0.015  # the share of fine texture that can come through the pyramid as moire
 SETTLED = 0.04  # pixels of a level: after so small a step, a second would change nothing
 CONVINCING = 0.97  # a likeness that spares the search for features
-THUMBNAIL = 320  # longest side of the level on which features are found
-
-
-@dataclass(frozen=True, eq=False)
-class Motion:
-    """Where a frame's sensor pixels fall in the reference."""
-
-    homography: np.ndarray  # (3, 3) on (x, y)
-    flow: np.ndarray  # (rows, columns, 2) float32 at the mesh's nodes, on top of the homography
-
-    @classmethod
-    def still(cls, size: tuple[int, int]) -> "Motion":
-        return cls(np.eye(3), np.zeros_like(mesh_nodes(size)))
-
-    def displacement(self, size: tuple[int, int]) -> np.ndarray:
-        """(rows, columns, 2) at the mesh's nodes."""
-        return planar.displacement(self.homography, mesh_nodes(size)) + self.flow
-
-
-def thumbnail_level(levels: list[np.ndarray]) -> int:
-    return next((n for n, level in enumerate(levels) if max(level.shape) <= THUMBNAIL), len(levels) - 1)
 
 
 def rough_homography(frame: Thumbnail, reference: Thumbnail) -> tuple[np.ndarray, float]:
@@ -46,7 +24,7 @@ def rough_homography(frame: Thumbnail, reference: Thumbnail) -> tuple[np.ndarray
     target = spline(reference.image)
     for number, guess in enumerate(planar.rough_guesses(frame, reference)):
         for _ in range(3):
-            evidence = measure(frame.image, target, planar.displacement(guess, centres), 1e-3)
+            evidence = measure(frame.image, target, displacement(guess, centres), 1e-3)
             guess = planar.refit(guess, centres, evidence)
         score = likeness(frame.image, reference.image, guess)
         if 1 - score < 0.95 * (1 - highest):
@@ -86,13 +64,13 @@ def fine_motion(frame: list[np.ndarray], reference: list[np.ndarray], rough: np.
             flow = 2 * resampled(flow, centres.shape, 0.5)
         aliasing = ALIASING * moire[level + 1]
         look = partial(measure, frame[level], reference[level], variance=level_variance(level), aliasing=aliasing)
-        plane = planar.displacement(homography, centres)
+        plane = displacement(homography, centres)
         for attempt in range(2):
             evidence = look(plane + flow)
             if attempt == 0 and abs(flow).max() > 0.5:  # a repeating pattern may have fooled the level above
                 evidence = better_of(look(plane), evidence)
             homography = planar.refit(homography, centres, evidence)
-            before, plane = plane + flow, planar.displacement(homography, centres)
+            before, plane = plane + flow, displacement(homography, centres)
             flow = residual_flow(evidence, plane)
             if np.square(plane + flow - before).mean() < SETTLED**2:
                 break

@@ -8,12 +8,13 @@ import cv2
 import numpy as np
 
 from burstfuse.align import homography, motion, subjects
-from burstfuse.align.homography import Thumbnail
 from burstfuse.align.light import light_ratio
-from burstfuse.align.measure import level_variance, pyramid, spline
-from burstfuse.align.motion import Motion
-from burstfuse.guides.guide import Exposure, Guide, make_guide, stabilised
-from burstfuse.samples.cloud import BLOCK, Window, block_shape, mesh_nodes
+from burstfuse.core.window import Window
+from burstfuse.guides.exposure import Exposure
+from burstfuse.guides.guide import Guide, make_guide, stabilised
+from burstfuse.guides.pyramid import Thumbnail, level_variance, pyramid, spline
+from burstfuse.samples.cloud import BLOCK, block_shape, mesh_nodes
+from burstfuse.samples.motion import Motion
 from burstfuse.weigh.trust import Trust, View, weigh
 
 CHANCE = 7  # the best likeness that noise alone gives is below this over the root of the pixels

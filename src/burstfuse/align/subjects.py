@@ -10,10 +10,12 @@ import cv2
 import numpy as np
 
 from burstfuse.align.homography import rescaled
-from burstfuse.align.measure import level_variance, pyramid, spline
-from burstfuse.align.motion import Motion, fine_motion
+from burstfuse.align.motion import fine_motion
+from burstfuse.core.window import Window
 from burstfuse.guides.guide import GREY_PITCH
-from burstfuse.samples.cloud import BLOCK, MESH_PITCH, Window
+from burstfuse.guides.pyramid import level_variance, pyramid, spline
+from burstfuse.samples.cloud import BLOCK, MESH_PITCH
+from burstfuse.samples.motion import Motion
 
 MOST_SUBJECTS = 4  # that are looked for in one frame, the largest first
 GRID = 48  # windows start on multiples of this, where the mesh does, and where the colour pattern does

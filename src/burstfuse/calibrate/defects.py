@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from burstfuse.core.cfa import like_neighbours
 from burstfuse.core.frame import Frame
 from burstfuse.core.jit import jit
 from burstfuse.core.noise import NoiseModel
@@ -48,13 +49,6 @@ def _detect(frames: Sequence[Frame], noises: Sequence[NoiseModel]) -> np.ndarray
             mean[rows, columns] - like_neighbours(mean, found, len(colours))
         )
     return found[votes >= 0.6 * len(frames)]
-
-
-def like_neighbours(image: np.ndarray, places: np.ndarray, period: int) -> np.ndarray:
-    """The median of the four samples one pattern away from each of the (N, 2) `places`."""
-    around = places[:, None] + period * np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])
-    around = np.where((around >= 0) & (around < image.shape[:2]), around, 2 * places[:, None] - around)
-    return np.median(image[around[..., 0], around[..., 1]], 1)
 
 
 @jit

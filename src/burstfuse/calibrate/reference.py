@@ -7,8 +7,7 @@ import cv2
 import numpy as np
 
 from burstfuse.core.frame import Frame
-from burstfuse.guides.guide import Guide, stabilised
-from burstfuse.weigh.trust import DETAIL_NOISE, detail_energy
+from burstfuse.guides.guide import DETAIL_NOISE, Guide, detail_energy, stabilised
 
 SAME_EXPOSURE = 1.25  # frames within this factor of each other are not steps of a bracket
 

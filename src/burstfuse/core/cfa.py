@@ -55,3 +55,10 @@ def tiled(colours: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 RGGB = parse("RGGB")
 XTRANS = parse("xtrans")
+
+
+def like_neighbours(image: np.ndarray, places: np.ndarray, period: int) -> np.ndarray:
+    """The median of the four samples one pattern away from each of the (N, 2) `places`."""
+    around = places[:, None] + period * np.array([[-1, 0], [1, 0], [0, -1], [0, 1]])
+    around = np.where((around >= 0) & (around < image.shape[:2]), around, 2 * places[:, None] - around)
+    return np.median(image[around[..., 0], around[..., 1]], 1)

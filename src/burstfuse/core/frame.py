@@ -8,7 +8,7 @@ import numpy as np
 
 from burstfuse.core.lens import Lens
 from burstfuse.core.noise import NoiseModel
-from burstfuse.files.ifd import Tags
+from burstfuse.core.tags import Tags
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from burstfuse.core.colour import srgb_encode
 from burstfuse.core.metrics import psnr
 from burstfuse.core.noise import NoiseModel
 from burstfuse.core.parallel import Progress
+from burstfuse.core.window import Window
 from burstfuse.demo.scene import draw_scene
 from burstfuse.files import atomic
 from burstfuse.fusion.pipeline import merge
 from burstfuse.output.report.before import reference_alone
-from burstfuse.samples.cloud import Window
 from burstfuse.simulate import shoot
 
 SIZE, MARGIN, FRAMES = (420, 600), 24, 8

@@ -13,8 +13,9 @@ from burstfuse.core.errors import unsupported_sensor
 from burstfuse.core.frame import Frame, Header, Levels, Metadata
 from burstfuse.core.lens import Lens, Shading, Size
 from burstfuse.core.noise import NoiseModel
+from burstfuse.core.tags import Tags
 from burstfuse.files import exif, ifd, opcodes, tiff
-from burstfuse.files.ifd import Code, Tags
+from burstfuse.files.ifd import Code
 from burstfuse.files.levels import as_full_colour, black_image, to_levels
 from burstfuse.files.opcodes import Kind, Opcode
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from burstfuse.core.frame import Header, Metadata, Settings
+from burstfuse.core.tags import RATIONAL, SHORT, UNDEFINED, Tag, Tags
 from burstfuse.files import ifd
-from burstfuse.files.ifd import Code, Tag, Tags
+from burstfuse.files.ifd import Code
 
 CREDITS: set[int] = {Code.MAKE, Code.MODEL, Code.ARTIST, Code.COPYRIGHT}
 # The colour description, which only makes sense as a whole.
@@ -56,9 +57,9 @@ def settings_as_tags(shot: Settings, time: datetime | None) -> Tags:
         Code.F_NUMBER: shot.f_number,
         Code.FOCAL_LENGTH: shot.focal_length_mm,
     }
-    tags: Tags = {code: Tag.of(ifd.RATIONAL, value) for code, value in rationals.items() if value}
+    tags: Tags = {code: Tag.of(RATIONAL, value) for code, value in rationals.items() if value}
     if shot.iso:
-        tags[Code.ISO] = Tag.of(ifd.SHORT, min(shot.iso, 65535))
+        tags[Code.ISO] = Tag.of(SHORT, min(shot.iso, 65535))
     if time:
         tags[Code.TIME_TAKEN] = Tag.of_text(f"{time:%Y:%m:%d %H:%M:%S}")
     return tags
@@ -88,5 +89,5 @@ def linked_directories(metadata: Metadata, *, private: bool) -> dict[int, Tags]:
     """EXIF and GPS for an output. Place and serial numbers go in only if `private`."""
     exif = {code: tag for code, tag in metadata.exif.items() if private or code in SHAREABLE}
     if exif:
-        exif.setdefault(Code.EXIF_VERSION, Tag(ifd.UNDEFINED, b"0232"))
+        exif.setdefault(Code.EXIF_VERSION, Tag(UNDEFINED, b"0232"))
     return {Code.EXIF: exif, Code.GPS: metadata.gps if private else {}}

@@ -7,14 +7,19 @@ and a DNG's tags must come out exactly as they went in.
 import io
 import struct
 from enum import IntEnum
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED, SIGNED_RATIONAL, DOUBLE = 1, 2, 3, 4, 5, 7, 10, 12
-ELEMENTS = {1: "u1", 2: "u1", 3: "u2", 4: "u4", 5: "u4", 6: "i1", 7: "u1", 8: "i2", 9: "i4", 10: "i4", 11: "f4"}
-ELEMENTS |= {12: "f8", 13: "u4"}
+from burstfuse.core.tags import (
+    ELEMENTS,
+    LONG,
+    Tag,
+    Tags,
+    field_width,
+)
+
 MOST_BYTES = 64 << 20  # of values in one directory
 MAGIC = b"II*\0"
 
@@ -38,53 +43,12 @@ class Code(IntEnum):
     OPCODES_1, OPCODES_2, OPCODES_3, NOISE_PROFILE, COLUMN_INTERLEAVE = 51008, 51009, 51022, 51041, 52547
 
 
-class Tag(NamedTuple):
-    kind: int  # the TIFF field type
-    data: bytes  # little-endian
-
-    @classmethod
-    def of(cls, kind: int, values: ArrayLike) -> "Tag":
-        array = np.ravel(values)
-        if kind in (RATIONAL, SIGNED_RATIONAL):
-            denominators = 10.0 ** np.clip(8 - np.ceil(np.log10(abs(array) + 1)), 0, 6)
-            array = np.stack([np.rint(array * denominators), denominators], -1)
-        return cls(kind, array.astype("<" + ELEMENTS[kind]).tobytes())
-
-    @classmethod
-    def of_text(cls, text: str) -> "Tag":
-        return cls(ASCII, text.encode(errors="replace") + b"\0")
-
-    @property
-    def length(self) -> int:
-        return len(self.data) // _width(self.kind)
-
-    @property
-    def numbers(self) -> np.ndarray:
-        """float64; a fraction over zero, which means "unknown", is 0."""
-        with np.errstate(invalid="ignore"):
-            array = np.frombuffer(self.data, "<" + ELEMENTS[self.kind]).astype(float)
-        if self.kind in (RATIONAL, SIGNED_RATIONAL):
-            return np.divide(array[::2], array[1::2], out=np.zeros(self.length), where=array[1::2] != 0)
-        return array
-
-    @property
-    def text(self) -> str:
-        return self.data.partition(b"\0")[0].decode(errors="replace").strip()
-
-
-Tags = dict[int, Tag]
-
-
 def numbers(tags: Tags, code: int, default: ArrayLike = ()) -> np.ndarray:
     return tags[code].numbers if code in tags and tags[code].data else np.array(default, float, ndmin=1)
 
 
 def text(tags: Tags, code: int) -> str:
     return tags[code].text if code in tags else ""
-
-
-def _width(kind: int) -> int:
-    return int(ELEMENTS[kind][1]) * (2 if kind in (RATIONAL, SIGNED_RATIONAL) else 1)
 
 
 def read(file: BinaryIO, offset: int | None = None) -> Tags:
@@ -102,7 +66,7 @@ def read(file: BinaryIO, offset: int | None = None) -> Tags:
     entries = file.read(12 * struct.unpack(order + "H", file.read(2))[0])
     tags, budget = {}, MOST_BYTES
     for code, kind, count, inline in struct.iter_unpack(order + "HHI4s", entries[: len(entries) // 12 * 12]):
-        if kind not in ELEMENTS or (length := count * _width(kind)) > min(budget, size):
+        if kind not in ELEMENTS or (length := count * field_width(kind)) > min(budget, size):
             continue
         budget -= length
         file.seek(struct.unpack(order + "I", inline)[0])

@@ -13,8 +13,9 @@ from burstfuse.core import cfa, limits
 from burstfuse.core.colour import SRGB_TO_XYZ, is_camera_matrix
 from burstfuse.core.errors import unsupported_sensor
 from burstfuse.core.frame import Frame, Header, Metadata, Settings
+from burstfuse.core.tags import Tags
 from burstfuse.files import exif
-from burstfuse.files.ifd import Code, Tags
+from burstfuse.files.ifd import Code
 from burstfuse.files.levels import as_full_colour, black_image, to_levels
 
 ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)  # EXIF's for each of LibRaw's flips

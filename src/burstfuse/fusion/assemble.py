@@ -17,10 +17,12 @@ from burstfuse.core.frame import Frame, Header
 from burstfuse.core.lens import Warp
 from burstfuse.core.noise import NoiseModel
 from burstfuse.core.parallel import Workers
+from burstfuse.core.window import Window
 from burstfuse.fusion.burst import Burst
 from burstfuse.fusion.options import Options
-from burstfuse.guides.guide import Exposure, grey_world, make_guide
-from burstfuse.samples.cloud import NO_DEFECTS, Cloud, FrameSamples, Window
+from burstfuse.guides.exposure import Exposure
+from burstfuse.guides.guide import grey_world, make_guide
+from burstfuse.samples.cloud import NO_DEFECTS, Cloud, FrameSamples
 from burstfuse.samples.geometry import Geometry, sensor_window
 from burstfuse.weigh.range import Range, drop_clipped
 

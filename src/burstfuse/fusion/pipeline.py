@@ -17,7 +17,7 @@ from burstfuse.fusion.assemble import assemble, plan_geometry
 from burstfuse.fusion.burst import Burst, read_burst, read_headers, release_spilled
 from burstfuse.fusion.options import Options
 from burstfuse.fusion.result import Result
-from burstfuse.fusion.summary import summarise
+from burstfuse.fusion.summarise import summarise
 from burstfuse.models import tiling
 from burstfuse.output import finish
 

@@ -11,13 +11,14 @@ from burstfuse import __version__
 from burstfuse.core.errors import BurstError
 from burstfuse.core.frame import Frame
 from burstfuse.core.parallel import Workers
+from burstfuse.core.tags import Tag, Tags
 from burstfuse.files import atomic
 from burstfuse.files.find import SOFTWARE, own_description
-from burstfuse.files.ifd import Code, Tag, Tags
+from burstfuse.files.ifd import Code
 from burstfuse.fusion.options import Options
-from burstfuse.fusion.summary import Summary
 from burstfuse.output import dng_write, pictures
 from burstfuse.output.develop import Look
+from burstfuse.output.summary import Summary
 from burstfuse.samples.cloud import Cloud
 from burstfuse.samples.geometry import Geometry, upright
 

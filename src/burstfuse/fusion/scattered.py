@@ -12,7 +12,8 @@ from burstfuse.core.noise import NoiseModel
 from burstfuse.core.parallel import Workers
 from burstfuse.fusion import models
 from burstfuse.models import tiling
-from burstfuse.samples.cloud import Cloud, Points, Window
+from burstfuse.samples.cloud import Points
+from burstfuse.samples.scattered import as_cloud
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,23 +24,6 @@ class Samples:
     value: ArrayLike  # (N,)
     colour: ArrayLike  # (N,) 0 red, 1 green, 2 blue
     variance: ArrayLike  # (N,), or one for all: of each value's noise
-
-
-class Scattered:
-    """A source of samples with no grid behind them."""
-
-    def __init__(self, points: Points) -> None:
-        order = np.argsort(points.y)
-        self.all = points.picked(order)
-
-    def points(self, window: Window) -> Points:
-        first, last = np.searchsorted(
-            self.all.y, np.array([window.top - 1, window.top + window.height + 1], np.float32)
-        )
-        x, y, *rest = (field[first:last] for field in self.all)
-        x, y = x - np.float32(window.left), y - np.float32(window.top)
-        inside = (x > -1) & (x < window.width) & (y > -1) & (y < window.height) & (rest[1] > 0)
-        return Points(*(field[inside] for field in (x, y, *rest)))
 
 
 def reconstruct(
@@ -62,12 +46,6 @@ def reconstruct(
     network, chosen = models.load_model(model, device)
     cloud = as_cloud(points, NoiseModel.of(0, variance), (int(size[0]), int(size[1])))
     return tiling.render(network, cloud, chosen, Workers(threads))
-
-
-def as_cloud(points: Points, noise: NoiseModel, size: tuple[int, int]) -> Cloud:
-    """The network expects a reference frame beside the rest: about one sample a pixel plays that part."""
-    leading = np.random.default_rng(0).random(len(points.x)) < size[0] * size[1] / len(points.x)
-    return Cloud([Scattered(points.picked(part)) for part in (leading, ~leading)], noise, size)
 
 
 def _checked(samples: Samples) -> tuple[Points, float]:

@@ -3,9 +3,10 @@
 import numpy as np
 import torch
 
+from burstfuse.core.window import Window
 from burstfuse.models.stack import Demosaicker, frames_of, quick_demosaick, views
 from burstfuse.networks.base import Model
-from burstfuse.samples.cloud import Cloud, Window
+from burstfuse.samples.cloud import Cloud
 
 
 class AlignedAverage(Model):

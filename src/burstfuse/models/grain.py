@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
+from burstfuse.core.window import Window
 from burstfuse.models.lattice import empty_lattice, splat
-from burstfuse.samples.cloud import Cloud, Window
+from burstfuse.samples.cloud import Cloud
 
 
 def add_grain(rgb: np.ndarray, cloud: Cloud, window: Window, amount: float) -> None:

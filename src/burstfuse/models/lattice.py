@@ -12,7 +12,8 @@ import cv2
 import numpy as np
 
 from burstfuse.core.jit import add_four, jit
-from burstfuse.samples.cloud import Cloud, Points, Window
+from burstfuse.core.window import Window
+from burstfuse.samples.cloud import Cloud, Points
 
 # A cell's channels. The first RESIDUALS are linear in the samples' values: the basis filters act on those.
 NODE_RESIDUAL, PIXEL_RESIDUAL, REFERENCE_RESIDUAL, RESIDUALS = 0, 48, 60, 72

@@ -8,7 +8,8 @@ import numpy as np
 from burstfuse.core import cfa
 from burstfuse.core.errors import BurstError
 from burstfuse.core.resample import sample_at
-from burstfuse.samples.cloud import BLOCK, MESH_PITCH, Cloud, FrameSamples, Window, mesh_nodes
+from burstfuse.core.window import Window
+from burstfuse.samples.cloud import BLOCK, MESH_PITCH, Cloud, FrameSamples, mesh_nodes
 
 Demosaicker = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (H, W) values, (H, W) colours -> (H, W, 3)
 BORDER = 8  # sensor pixels that a demosaicker needs around a window

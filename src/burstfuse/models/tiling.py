@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from burstfuse.core.parallel import Workers
+from burstfuse.core.window import Window
 from burstfuse.models.grain import add_grain
-from burstfuse.samples.cloud import Cloud, Window
+from burstfuse.samples.cloud import Cloud
 
 if TYPE_CHECKING:
     import torch

@@ -9,10 +9,11 @@ import torch
 
 from burstfuse.core.jit import jit
 from burstfuse.core.resample import sample_at
+from burstfuse.core.window import Window
 from burstfuse.guides.guide import stabilised
 from burstfuse.models.stack import check_bayer, frames_of, sensor_crop, sensor_positions
 from burstfuse.networks.base import Model
-from burstfuse.samples.cloud import BLOCK, Cloud, Window
+from burstfuse.samples.cloud import BLOCK, Cloud
 
 # Each from a signal-to-noise ratio of 6 to one of 30.
 K_DETAIL, K_DENOISE, D_THRESHOLD, D_TRANSITION = (0.33, 0.25), (5, 3), (0.81, 0.71), (1.24, 1)

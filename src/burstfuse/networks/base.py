@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from burstfuse.samples.cloud import Cloud, Window
+from burstfuse.core.window import Window
+from burstfuse.samples.cloud import Cloud
 
 _GPU = Lock()
 

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from burstfuse.core.errors import BurstError
+from burstfuse.core.window import Window
 from burstfuse.models.stack import Demosaicker, frames_of, quick_demosaick, slots
 from burstfuse.networks.base import Batch, Model, Recipe
 from burstfuse.networks.encoding import conditioned, noise_sigma
 from burstfuse.networks.losses import kpn_loss, log_mse
-from burstfuse.samples.cloud import Cloud, Window
+from burstfuse.samples.cloud import Cloud
 
 STEPS = 700_000  # of the published schedule, onto which a run of any length is mapped
 FRAME_LOSS, FRAME_LOSS_DECAY = 100, 0.9998

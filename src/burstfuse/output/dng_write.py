@@ -12,8 +12,9 @@ import numpy as np
 
 from burstfuse.core.colour import SRGB_TO_XYZ
 from burstfuse.core.parallel import Workers
+from burstfuse.core.tags import BYTE, LONG, RATIONAL, SHORT, SIGNED_RATIONAL, UNDEFINED, Tag, Tags
 from burstfuse.files import exif, ifd, lossless_jpeg, opcodes
-from burstfuse.files.ifd import BYTE, LONG, RATIONAL, SHORT, SIGNED_RATIONAL, UNDEFINED, Code, Tag, Tags
+from burstfuse.files.ifd import Code
 
 if TYPE_CHECKING:
     from burstfuse.fusion.result import Result

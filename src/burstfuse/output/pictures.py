@@ -11,8 +11,9 @@ import tifffile
 from PIL import Image, ImageCms
 
 from burstfuse.core.errors import BurstError
+from burstfuse.core.tags import SHORT, Tag, Tags
 from burstfuse.files import exif, ifd
-from burstfuse.files.ifd import Code, Tag, Tags
+from burstfuse.files.ifd import Code
 
 if TYPE_CHECKING:
     from burstfuse.fusion.result import Result
@@ -24,7 +25,7 @@ LONGEST_JPEG_SIDE = 65500
 def write(path: Path, suffix: str, result: "Result", *, private: bool) -> None:
     metadata = result.frame.metadata
     first = {code: tag for code, tag in metadata.image.items() if code in exif.CREDITS} | result.own_tags()
-    first[Code.ORIENTATION] = Tag.of(ifd.SHORT, 1)
+    first[Code.ORIENTATION] = Tag.of(SHORT, 1)
     linked = {code: _short(tags) for code, tags in exif.linked_directories(metadata, private=private).items()}
     WRITERS[suffix](path, result, _short(first), linked)
 

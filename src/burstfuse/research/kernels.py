@@ -11,13 +11,13 @@ from PIL import Image, ImageDraw, ImageFont
 from burstfuse.core.errors import BurstError
 from burstfuse.core.frame import Header
 from burstfuse.core.parallel import Workers
+from burstfuse.core.window import Window
 from burstfuse.files.bare import Layout
 from burstfuse.fusion import pipeline
 from burstfuse.fusion.assemble import assemble
 from burstfuse.fusion.burst import read_burst
 from burstfuse.fusion.models import load_model
 from burstfuse.fusion.options import Options
-from burstfuse.fusion.scattered import Scattered
 from burstfuse.models import lattice
 from burstfuse.models.stack import slots
 from burstfuse.networks.base import Model
@@ -28,8 +28,9 @@ from burstfuse.networks.ckn.network import ContinuousKernels
 from burstfuse.networks.fast.network import Fast
 from burstfuse.output.develop import Look
 from burstfuse.output.finish import white_balance
-from burstfuse.samples.cloud import Cloud, Points, Window
+from burstfuse.samples.cloud import Cloud, Points
 from burstfuse.samples.geometry import sensor_window
+from burstfuse.samples.scattered import Scattered
 
 PANEL, GAP, CAPTION = 300, 10, 24
 NAMES = ("red", "green", "blue")

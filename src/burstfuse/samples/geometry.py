@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from burstfuse.align.motion import Motion
 from burstfuse.core.errors import BurstError
 from burstfuse.core.lens import Size, Warp
 from burstfuse.core.resample import sample_at
-from burstfuse.samples.cloud import MESH_PITCH, Window, mesh_nodes
+from burstfuse.core.window import Window
+from burstfuse.samples.cloud import MESH_PITCH, mesh_nodes
+from burstfuse.samples.motion import Motion
 
 
 @dataclass(frozen=True, eq=False)

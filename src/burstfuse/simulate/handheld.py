@@ -14,13 +14,13 @@ import numpy as np
 from burstfuse.core import cfa
 from burstfuse.core.noise import NoiseModel, cut_mean
 from burstfuse.core.resample import sample_at
-from burstfuse.fusion.scattered import as_cloud
-from burstfuse.guides.guide import block_means
+from burstfuse.guides.blocks import block_means, clipped_blocks
 from burstfuse.samples.cloud import NO_DEFECTS, Cloud, FrameSamples, Points, block_shape
+from burstfuse.samples.scattered import as_cloud
 from burstfuse.simulate import camera, drawing
 from burstfuse.simulate.camera import Example
 from burstfuse.simulate.photos import training_crop
-from burstfuse.weigh.clipping import among_clipped, clipped_blocks, nearly_clipped
+from burstfuse.weigh.clipping import among_clipped, nearly_clipped
 from burstfuse.weigh.precision import relative_weight
 from burstfuse.weigh.trust import LEAST_TRUST
 

@@ -9,9 +9,9 @@ import numpy as np
 from burstfuse.align.register import Registered
 from burstfuse.core.frame import Levels
 from burstfuse.core.resample import resampled
-from burstfuse.guides.guide import block_means
+from burstfuse.guides.blocks import block_means, clipped_blocks
 from burstfuse.samples.cloud import BLOCK, MESH_PITCH, NO_LIMIT, mesh_nodes
-from burstfuse.weigh.clipping import among_clipped, clipped_blocks, nearly_clipped
+from burstfuse.weigh.clipping import among_clipped, nearly_clipped
 
 DARKER = 1.08  # how much more a frame has to see before it replaces another's highlights
 LEAST_AGREEMENT = 64  # of 255

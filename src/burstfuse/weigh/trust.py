@@ -6,13 +6,12 @@ import cv2
 import numpy as np
 
 from burstfuse.core.resample import resampled, sample_at, warped
-from burstfuse.guides.guide import GREY_PITCH, Guide
+from burstfuse.guides.guide import DETAIL_NOISE, GREY_PITCH, Guide, detail_energy
 from burstfuse.samples.cloud import BLOCK, MESH_PITCH
 from burstfuse.weigh.differences import judge
 from burstfuse.weigh.lines import in_step
 from burstfuse.weigh.precision import relative_weight
 
-DETAIL_NOISE = 0.353  # `detail_energy` of a grey guide's noise, per unit of variance
 BLUR_PENALTY = 60.0
 LEAST_TRUST = 0.02
 AROUND = np.ones((3, 3))
@@ -79,11 +78,6 @@ def weigh(frame: View, reference: View, landing: np.ndarray, alike: bool, whole:
     trust *= trust > LEAST_TRUST
     weights = trust[..., None] * relative_weight(variance, own_variance, sharp)
     return Trust(agreement * inside, (1 - agreement) * inside, weights, noise_ratio, softness)
-
-
-def detail_energy(grey: np.ndarray) -> np.ndarray:
-    detail = grey - cv2.GaussianBlur(grey, (3, 3), 0)
-    return detail * detail
 
 
 def _noise_ratio(differences: np.ndarray, usable: np.ndarray) -> float:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from burstfuse.core.jit import jit
-from burstfuse.samples.cloud import Cloud, Points, Window
+from burstfuse.core.window import Window
+from burstfuse.samples.cloud import Cloud, Points
 
 RADIUS = 4  # sensor pixels: the window is 8 x 8, which holds 64 samples of each frame
 PER_FRAME = (2 * RADIUS) ** 2

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from burstfuse.core.window import Window
 from burstfuse.models.stack import frames_of, slots
 from burstfuse.networks.base import Batch, Model, Recipe, inference
 from burstfuse.networks.ckn.kernels import DISCRETE_SIDE, KernelNetwork, Sums, combine, discrete_weights, local_means
@@ -14,7 +15,7 @@ from burstfuse.networks.ckn.neighbours import PER_FRAME, RADIUS, SampleIndex
 from burstfuse.networks.ckn.scunet import SCUNet
 from burstfuse.networks.encoding import conditioned
 from burstfuse.networks.losses import log_mse
-from burstfuse.samples.cloud import Cloud, Window
+from burstfuse.samples.cloud import Cloud
 
 SAMPLES_AT_ONCE = 81_920  # pixels times neighbours: few enough for the cache
 SUBSETS = (0.3, 0.6, 1.0)  # the shares of the neighbours that subset sampling grows through

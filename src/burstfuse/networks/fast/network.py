@@ -9,12 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from burstfuse.core.window import Window
 from burstfuse.models import lattice
 from burstfuse.networks.base import Batch, Model, Recipe
 from burstfuse.networks.fast import integers
 from burstfuse.networks.fast.layers import Block, Down, Entry, Exit, Up
 from burstfuse.networks.losses import log_mse
-from burstfuse.samples.cloud import Cloud, Window
+from burstfuse.samples.cloud import Cloud
 
 
 class Fast(Model):

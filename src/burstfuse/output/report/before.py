@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from burstfuse.core.window import Window
 from burstfuse.fusion.result import Result
 from burstfuse.models.stack import views
 from burstfuse.output.finish import correct_shading, shading_gains
-from burstfuse.samples.cloud import Window
 
 
 def reference_alone(result: Result, window: Window) -> np.ndarray:

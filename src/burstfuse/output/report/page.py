@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 
 from burstfuse.core.resample import sample_at
+from burstfuse.core.window import Window
 from burstfuse.fusion.result import Result
-from burstfuse.fusion.summary import FrameSummary
 from burstfuse.output.report.before import reference_alone
-from burstfuse.samples.cloud import Window
+from burstfuse.output.summary import FrameSummary
 from burstfuse.samples.geometry import upright
 
 COMPARED = 2000  # longest side of the part that is shown at 100%

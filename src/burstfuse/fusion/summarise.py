@@ -1,8 +1,6 @@
-"""What a merge found and did, for people and for programs."""
+"""From the stages' values to a merge's summary."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -13,69 +11,12 @@ from burstfuse.core.frame import Frame
 from burstfuse.fusion.assemble import Scene
 from burstfuse.fusion.burst import Burst
 from burstfuse.fusion.options import Options
+from burstfuse.output.summary import FrameSummary, Summary
 from burstfuse.samples.cloud import BLOCK
 from burstfuse.weigh.range import onto_reference
 
 BLURRED = 0.15  # softness from which a frame is called blurred
 COVERAGE_EVERY = 4  # blocks
-
-
-@dataclass(frozen=True)
-class FrameSummary:
-    name: str
-    path: Path | None
-    status: str  # "reference", "merged", "blurred", "copy" or "unrelated"
-    used: float = 0.0  # share of its samples that counted, from 0 to 1
-    stops: float = 0.0  # exposure over the reference's
-    shift_px: tuple[float, float] = (0.0, 0.0)  # (x, y) of its centre, in the reference's sensor
-    rotation_deg: float = 0.0
-    local_motion_px: float = 0.0  # root mean square of the flow beyond the homography
-
-
-@dataclass(frozen=True, eq=False)
-class Summary:
-    frames: tuple[FrameSummary, ...]  # in the burst's order
-    reference: int
-    noise: tuple[float, float]  # the reference's shot and read terms, for green
-    noise_estimated: bool
-    defects: int
-    fringes_px: tuple[float, float]  # how far red and blue were moved in the corners, outwards
-    distortion_corrected: bool
-    model: str
-    notes: tuple[str, ...]
-    seconds: dict[str, float]  # for each stage
-    coverage: np.ndarray = field(repr=False)  # a coarse map of how many frames fed each place of the sensor
-
-    @property
-    def frames_used(self) -> int:
-        return sum(frame.status not in ("copy", "unrelated") for frame in self.frames)
-
-    def lines(self) -> list[str]:
-        """For the terminal."""
-        shot, read = self.noise
-        lines = [
-            f"Reference: frame {self.reference}, {self.frames[self.reference].name}",
-            f"Noise {'estimated' if self.noise_estimated else 'as stated'}: variance = {shot:.2g} x + {read:.2g}",
-        ]
-        stops = [frame.stops for frame in self.frames]
-        if max(stops) - min(stops) > 0.3:
-            lines.append(f"Exposures from {min(stops):+.1f} to {max(stops):+.1f} EV")
-        corrections = {
-            "colour fringes (red {:+.2f} px, blue {:+.2f} px)".format(*self.fringes_px): any(self.fringes_px),
-            "distortion": self.distortion_corrected,
-            f"{self.defects} hot or dead pixel{'s' * (self.defects > 1)}": self.defects,
-        }
-        if any(corrections.values()):
-            lines.append("Corrected " + ", ".join(name for name, done in corrections.items() if done))
-        lines += [
-            f"{frame.name} is blurred, and counted for less." for frame in self.frames if frame.status == "blurred"
-        ]
-        return lines + list(self.notes)
-
-    def as_json(self) -> dict[str, Any]:
-        record = {name: value for name, value in vars(self).items() if name != "coverage"}
-        frames = [{name: value for name, value in vars(frame).items() if name != "path"} for frame in self.frames]
-        return record | {"frames": frames, "seconds": {stage: round(s, 3) for stage, s in self.seconds.items()}}
 
 
 def summarise(burst: Burst, scene: Scene, options: Options, seconds: dict[str, float], notes: list[str]) -> Summary:
