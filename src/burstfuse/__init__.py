@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["Burst", "BurstError", "NoiseModel", "Result", "Samples", "merge", "reconstruct"]
+__all__ = ["Burst", "BurstError", "NoiseModel", "Renderer", "Result", "Samples", "merge", "reconstruct"]
 
 if TYPE_CHECKING:
     from burstfuse.core.errors import BurstError
@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from burstfuse.fusion.pipeline import merge
     from burstfuse.fusion.result import Result
     from burstfuse.fusion.scattered import Samples, reconstruct
+    from burstfuse.models.renderer import Renderer
 
 _HOMES = {
     "Burst": "fusion.burst",
     "BurstError": "core.errors",
     "NoiseModel": "core.noise",
+    "Renderer": "models.renderer",
     "Result": "fusion.result",
     "Samples": "fusion.scattered",
     "merge": "fusion.pipeline",

@@ -6,19 +6,24 @@ import pytest
 import scenes
 from scenes import MARGIN, NEUTRAL, QUIET, USUAL, flat, merged, mosaics, psnr, texture, truth
 
+from burstfuse.align.frames import align
+from burstfuse.calibrate.frames import calibrate
 from burstfuse.core import cfa
 from burstfuse.core.noise import NoiseModel
 from burstfuse.core.parallel import Workers
-from burstfuse.fusion.assemble import assemble
-from burstfuse.fusion.options import Options
 from burstfuse.samples.cloud import BLOCK
 from burstfuse.simulate import shoot
+from burstfuse.weigh.frames import weigh
 
 LARGE = (240, 320)
 
 
+def weighed(burst):
+    return weigh(align(calibrate(burst.frames, 0, Workers()).exposures, [0], Workers()), Workers())
+
+
 def motions(frames, noise):
-    return [frame.motion for frame in assemble(scenes.burst(frames, noise), Options(reference=0), Workers()).frames[1:]]
+    return [frame.motion for frame in weighed(scenes.burst(frames, noise)).frames[1:]]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -123,7 +128,7 @@ def test_a_subject_is_cut_out_where_a_pattern_of_any_period_begins():
     worlds, _ = with_turning_disc(texture(LARGE), (0, 2))
     burst = scenes.burst(mosaics(worlds, colours=colours), pattern=colours[..., 0])
 
-    (subject,) = assemble(burst, Options(reference=0), Workers()).frames[1].subjects
+    (subject,) = weighed(burst).frames[1].subjects
 
     assert subject.part.top % 5 == subject.part.left % 5 == 0
 
@@ -131,7 +136,7 @@ def test_a_subject_is_cut_out_where_a_pattern_of_any_period_begins():
 def test_no_sample_of_a_followed_subject_counts_twice():
     worlds, _ = with_turning_disc(texture(LARGE), (0, 1, 2))
 
-    frames = assemble(scenes.burst(mosaics(worlds)), Options(reference=0), Workers()).frames[1:]
+    frames = weighed(scenes.burst(mosaics(worlds))).frames[1:]
 
     for frame in frames:
         (subject,) = frame.subjects

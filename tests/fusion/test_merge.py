@@ -8,7 +8,7 @@ from scenes import INNER, NEUTRAL, QUIET, SIZE, USUAL, balanced, flat, merged, m
 import burstfuse
 from burstfuse.core import cfa
 from burstfuse.core.noise import NoiseModel
-from burstfuse.networks.fast.network import Fast
+from burstfuse.models.fast import FastRenderer
 
 
 def test_more_frames_give_a_better_picture():
@@ -64,7 +64,7 @@ def test_tiles_leave_no_seams_in_heavy_noise(monkeypatch):
     frames = mosaics(texture(), 8, heavy, turn=0.3)
     whole = merged(frames, heavy).rgb
 
-    monkeypatch.setattr(Fast, "tile", 48)
+    monkeypatch.setattr(FastRenderer, "tile", 48)
     tiled = merged(frames, heavy).rgb
 
     gap = abs(tiled - whole)  # the frames' noise is 0.13, and rounding to 8 bits differs a little everywhere
@@ -74,7 +74,7 @@ def test_tiles_leave_no_seams_in_heavy_noise(monkeypatch):
 
 
 def test_a_dark_flat_field_has_one_brightness_across_tiles(monkeypatch):
-    monkeypatch.setattr(Fast, "tile", 64)
+    monkeypatch.setattr(FastRenderer, "tile", 64)
     noise = NoiseModel.of(5e-4, 2e-6)
 
     rgb = merged(mosaics(flat(0.005, (192, 192)), 6, noise), noise).rgb

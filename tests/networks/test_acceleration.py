@@ -1,47 +1,19 @@
 """Faster ways to train and to merge give what the plain ways give. The CUDA tests skip without a GPU."""
 
 import itertools
-from dataclasses import replace
 
-import numpy as np
 import pytest
 import torch
 
 import burstfuse
 from burstfuse.networks.base import Batch
-from burstfuse.networks.fast import integers
-from burstfuse.networks.fast.network import Fast
 from burstfuse.networks.presets import PRESETS
-from burstfuse.networks.weights import Stored, load_weights
 from burstfuse.research.training import batches, trainer
 from burstfuse.research.training.optimiser import make_optimisers, set_learning_rate
 from burstfuse.research.training.steps import RecordedSteps, Steps
 from burstfuse.simulate.photos import load_photos
-from burstfuse.simulate.protocols import PROTOCOLS
 
-CPU = torch.device("cpu")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-
-
-@pytest.mark.skipif(not integers.is_supported(), reason="needs an x86 processor")
-@pytest.mark.parametrize("vnni", {False, torch.cpu._is_vnni_supported()})
-def test_integers_err_far_less_than_the_model_does(photos, tmp_path, monkeypatch, vnni):
-    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: vnni)
-    torch.manual_seed(0)
-    model, pictures = Fast((16, 24, 32), 16, blocks=2, leak=0, expand=vnni), load_photos(photos)
-    model.recipe = replace(model.recipe, crop=32, batch=2)
-    trainer.train(Stored(model, []), pictures, trainer.Run(tmp_path / "w.safetensors", 0.03))
-    plain = load_weights(tmp_path / "w.safetensors").model.eval()
-
-    rounded = plain.accelerated(CPU)
-
-    assert rounded is not plain
-    shares = []
-    for seed in range(12):
-        example = PROTOCOLS["handheld"](pictures, 40, np.random.default_rng(seed))
-        exact, rough = (x.render(example.cloud, example.cloud.window, CPU) for x in (plain, rounded))
-        shares.append(np.square(rough - exact).mean() / np.square(exact - example.truth).mean())
-    assert 0 < np.median(shares) < 0.01
 
 
 def test_reused_batches_hold_whole_examples_from_the_latest_ones(monkeypatch):

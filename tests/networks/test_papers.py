@@ -18,6 +18,7 @@ from burstfuse.networks.bpn import filtering
 from burstfuse.networks.ckn.kernels import Sums, combine
 from burstfuse.networks.ckn.neighbours import SampleIndex
 from burstfuse.networks.ckn.scunet import SCUNet
+from burstfuse.networks.losses import training_loss
 from burstfuse.networks.presets import PRESETS
 from burstfuse.research import evaluation
 from burstfuse.research.reproduce import bpn as bpn_tables
@@ -58,12 +59,12 @@ def test_a_step_of_the_paper_preset_lowers_the_loss(photos, name):
     (optimiser,) = make_optimisers(model, replace(model.recipe, learning_rate=1e-5))
     batch = batch_for(model, photos)
 
-    before = model.loss(batch, 0)
+    before = training_loss(model, batch, 0)
     before.backward()
     optimiser.step()
 
     with torch.no_grad():
-        assert model.loss(batch, 0) < before
+        assert training_loss(model, batch, 0) < before
 
 
 VARIANTS = {name: preset for name, preset, *_ in bpn_tables.ABLATIONS} | {
@@ -84,10 +85,10 @@ def test_every_variant_starts_as_an_average_and_has_a_gradient_for_every_weight(
     model = VARIANTS[name].build()
     example = PROTOCOLS[model.recipe.protocol](load_photos(photos), 32, np.random.default_rng(1))
 
-    model.loss(collate(model, [example]), 0).backward()
+    training_loss(model, collate(model, [example]), 0).backward()
 
     assert all(parameter.grad is not None and parameter.grad.isfinite().all() for parameter in model.parameters())
-    rgb = model.eval().render(example.cloud, example.cloud.window, torch.device("cpu"))
+    rgb = model.eval().render(example.cloud, example.cloud.window)
     assert rgb.mean() == pytest.approx(example.truth.mean(), rel=0.3)
 
 
@@ -127,11 +128,11 @@ def test_negative_lobes_darken_flat_colour_only_under_equation_1():
 
 
 def test_subset_sampling_costs_at_most_a_twentieth_of_a_decibel(photos, monkeypatch):
-    model, device = load_model("ckn", "cpu")
+    model = load_model("ckn", "cpu")
 
     def score():
         test, noise = evaluation.TESTS["ckn"], papers.noise_at_gain(4)
-        return evaluation.evaluate(model, device, load_photos(photos), test, noise, Workers(), crops=2).psnr
+        return evaluation.evaluate(model, load_photos(photos), test, noise, Workers(), crops=2).psnr
 
     with_subsets = score()
     monkeypatch.setattr(model, "subset_tolerance", 0)

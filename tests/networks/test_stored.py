@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 from burstfuse.core import cfa
 from burstfuse.core.noise import NoiseModel
@@ -26,7 +25,7 @@ def rendered(path):
         for n in range(3)
     ]
     cloud = Cloud(frames, NoiseModel.of(1e-3, 1e-5), (32, 32))
-    return load_weights(path).model.eval().render(cloud, cloud.window, torch.device("cpu"))
+    return load_weights(path).model.eval().render(cloud, cloud.window)
 
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.safetensors")), ids=lambda path: path.name)

@@ -15,11 +15,11 @@ from safetensors.torch import save_file
 from burstfuse import BurstError
 from burstfuse.core import cfa
 from burstfuse.core.window import Window
-from burstfuse.fusion.models import SHIPPED
 from burstfuse.models import lattice
+from burstfuse.models.weights import FORMAT_VERSION, SHIPPED
 from burstfuse.networks.fast.network import Fast
 from burstfuse.networks.presets import PRESETS
-from burstfuse.networks.weights import FORMAT_VERSION, Stored, load_weights, save_weights
+from burstfuse.networks.weights import Stored, load_weights, save_weights
 from burstfuse.research.training import trainer
 from burstfuse.samples.cloud import Points
 from burstfuse.simulate.camera import as_samples
@@ -76,7 +76,7 @@ def test_the_lattice_is_finite_and_of_moderate_size_for_every_simulated_burst(ph
     for _ in range(150):
         cloud = PROTOCOLS["handheld"](pictures, 32, rng).cloud
 
-        assert torch.from_numpy(lattice.build(cloud, cloud.window).features).view(torch.bfloat16).abs().max() < 200
+        assert abs(lattice.build(cloud, cloud.window).features).max() < 200
 
 
 def test_training_improves_and_records_how(photos, tmp_path):
@@ -165,7 +165,8 @@ def test_shipped_weights_state_their_format_architecture_and_recipe(path):
     with safe_open(path, "pt") as file:
         record = json.loads(file.metadata()["burstfuse"])
 
-    assert (record["format_version"], record["architecture"]) == (FORMAT_VERSION, path.stem)
+    assert record["format_version"] <= FORMAT_VERSION
+    assert (record["architecture"], "graph" in record) == (path.stem, path.stem == "fast")
     assert all(run["recipe"] and run["steps"] and run["curve"] for run in record["training"])
     assert not load_weights(path).optimiser
 
@@ -211,7 +212,7 @@ def test_a_checkpoint_of_an_earlier_fast_preset_resumes(photos, tmp_path):
 
     resumed = trainer.train(Stored(PRESETS["fast"]["small"].build(), []), load_photos(photos), run)
 
-    assert (resumed.model.config["leak"], resumed.model.config["peaks"]) == (0.1, None)
+    assert (resumed.model.config["leak"], resumed.model.config["activation_ranges"]) == (0.1, None)
 
 
 def test_the_checkpoint_of_other_fast_weights_is_not_resumed(photos, tmp_path):

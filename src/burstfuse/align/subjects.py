@@ -13,6 +13,7 @@ from burstfuse.align.homography import rescaled
 from burstfuse.align.motion import fine_motion
 from burstfuse.core.window import Window
 from burstfuse.guides.guide import GREY_PITCH
+from burstfuse.guides.pairs import Prepared
 from burstfuse.guides.pyramid import level_variance, pyramid, spline
 from burstfuse.samples.cloud import BLOCK, MESH_PITCH
 from burstfuse.samples.motion import Motion
@@ -28,24 +29,19 @@ CLEARLY = 3  # how many times better than the camera's motion it has to be
 
 
 def follow(
-    frame: list[np.ndarray],
-    reference: list[np.ndarray],
-    camera: Motion,
-    doubted: np.ndarray,
-    texture: np.ndarray,
-    period: int,
+    own: Prepared, reference: Prepared, camera: Motion, doubted: np.ndarray, period: int
 ) -> Iterator[tuple[Window, Motion]]:
     """Windows of the sensor around the `doubted` blocks, each with the motion of what it shows.
 
-    The pyramids and `texture` are as in `fine_motion`, but neither is a spline. `period` is the colour pattern's.
+    `period` is the colour pattern's.
     """
     room = doubted.size * BLOCK**2  # all of them together may cost as much as the frame did
     for window, places in _regions(doubted, math.lcm(GRID, period)):
-        if window.height * window.width <= room and (rigid := _search(frame, reference, camera, places)) is not None:
+        if window.height * window.width <= room and (rigid := _search(own, reference, camera, places)) is not None:
             room -= window.height * window.width
-            part = np.ascontiguousarray(frame[0][window.divided(GREY_PITCH)])
+            part = np.ascontiguousarray(own.grey[window.divided(GREY_PITCH)])
             from_corner = np.array([[1, 0, window.left], [0, 1, window.top], [0, 0, 1]])
-            yield window, _refined(part, reference[0], rigid @ from_corner, texture[window.divided(BLOCK)])
+            yield window, _refined(part, reference.grey, rigid @ from_corner, own.texture[window.divided(BLOCK)])
 
 
 def _regions(doubted: np.ndarray, grid: int) -> Iterator[tuple[Window, np.ndarray]]:
@@ -64,10 +60,9 @@ def _regions(doubted: np.ndarray, grid: int) -> Iterator[tuple[Window, np.ndarra
         yield window, (np.argwhere(labels == label)[:, ::-1] + 0.5) * MESH_PITCH
 
 
-def _search(
-    frame: list[np.ndarray], reference: list[np.ndarray], camera: Motion, places: np.ndarray
-) -> np.ndarray | None:
+def _search(own: Prepared, mine: Prepared, camera: Motion, places: np.ndarray) -> np.ndarray | None:
     """(3, 3) on sensor positions: the turn and shift under which a patch around one of `places` matches best."""
+    frame, reference = own.levels, mine.levels
     extent = (np.ptp(places, axis=0).max() + 3 * MESH_PITCH) / GREY_PITCH
     level = int(np.clip(np.ceil(np.log2(extent / SEEN_AS)), 0, len(frame) - 1))
     pitch, noise = GREY_PITCH * 2**level, level_variance(level)

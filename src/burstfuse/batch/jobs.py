@@ -15,7 +15,8 @@ from burstfuse.files import atomic
 from burstfuse.files.bare import Layout
 from burstfuse.files.find import own_description
 from burstfuse.fusion import pipeline
-from burstfuse.fusion.burst import Burst, check_headers, read_burst
+from burstfuse.fusion.burst import Burst, check_headers
+from burstfuse.fusion.models import model_name
 from burstfuse.fusion.options import Options
 from burstfuse.fusion.result import Result, check_output
 
@@ -44,7 +45,7 @@ class Job:
         """Goes into each output, so that a later run can tell its own finished work from a namesake."""
         frames = [(header.time, _fingerprint(Path(header.name))) for header in self.headers]
         choices = replace(
-            self.settings.options, threads=None, device="auto", model=Path(self.settings.options.model).name
+            self.settings.options, threads=None, device="auto", model=model_name(self.settings.options.model)
         )
         return "Job " + hashlib.sha256(ascii((frames, choices, self.settings.layout)).encode()).hexdigest()[:16]
 
@@ -64,8 +65,7 @@ class Job:
         if not self.pending():
             return None
         check_headers(self.headers)
-        pipeline.check(self.headers, self.settings.options)
-        return read_burst(self.headers, self.settings.layout, workers)
+        return pipeline.read(self.headers, self.settings.options, workers, self.settings.layout)
 
     def merge(self, read: Callable[[], Burst | None], workers: Workers) -> Callable[[], Record]:
         """Merge what `read` gives. What is returned writes the result and gives the record."""

@@ -7,7 +7,9 @@ import cv2
 import numpy as np
 
 from burstfuse.core.frame import Frame
-from burstfuse.guides.guide import DETAIL_NOISE, Guide, detail_energy, stabilised
+from burstfuse.core.parallel import Workers
+from burstfuse.guides.exposure import Exposure
+from burstfuse.guides.guide import DETAIL_NOISE, Guide, detail_energy, grey_world, make_guide, stabilised
 
 SAME_EXPOSURE = 1.25  # frames within this factor of each other are not steps of a bracket
 
@@ -25,6 +27,17 @@ def find_copies(frames: Sequence[Frame], keep: int) -> dict[int, int]:
         else:
             alike.append(index)
     return copies
+
+
+def rank_references(exposures: dict[int, Exposure], workers: Workers) -> list[int]:
+    """Best first: those of the middle exposure by their sharpness, then the rest."""
+    indices = list(exposures)
+    middle = [indices[n] for n in middle_exposures([exposure.frame for exposure in exposures.values()])]
+    if len(middle) > 1:
+        balance = grey_world(exposures[middle[0]].frame)
+        scores = workers.each("choose", lambda index: sharpness(make_guide(exposures[index], balance)), middle)
+        middle = [index for _, index in sorted(zip(scores, middle, strict=True), key=lambda pair: -pair[0])]
+    return middle + [index for index in indices if index not in middle]
 
 
 def middle_exposures(frames: Sequence[Frame]) -> list[int]:

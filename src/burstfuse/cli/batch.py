@@ -52,7 +52,10 @@ def batch(
     if scheduler:  # the workers have folders of their own
         folder, output = folder.resolve(), output.resolve()
         model = str(Path(model).resolve()) if Path(model).is_file() else model
-    options, layout = p.options(locals()), p.layout(cfa, black, white)
+    options = p.options(
+        reference, model, device, threads, p.picture(scale, denoise, crop, no_ca, distortion, no_distortion)
+    )
+    layout = p.layout(cfa, black, white)
     from burstfuse.batch import grouping, jobs, runners
     from burstfuse.core.parallel import Workers
     from burstfuse.fusion.models import check_model

@@ -43,7 +43,10 @@ def merge(
 ) -> None:
     """Merge one burst, or one raw, into a linear DNG or a finished picture."""
     start = time.perf_counter()
-    options, layout = p.options(locals()), p.layout(cfa, black, white)
+    options = p.options(
+        reference, model, device, threads, p.picture(scale, denoise, crop, no_ca, distortion, no_distortion)
+    )
+    layout = p.layout(cfa, black, white)
     from burstfuse.core.parallel import Workers
     from burstfuse.fusion import pipeline
     from burstfuse.fusion.burst import read_headers
@@ -58,7 +61,7 @@ def merge(
         check_output(report.expanduser(), inputs, force=force, formats=REPORT_FORMATS)
     with progress_bar(quiet) as progress:
         workers = Workers(threads, progress)
-        result = pipeline.run(headers, options, workers, layout)
+        result = pipeline.run(pipeline.read(headers, options, workers, layout), options, workers)
         workers.each("write", lambda path: result.save(path, force=force, keep_private=keep_private), outputs)
         if report:
             result.save_report(report, force=force)

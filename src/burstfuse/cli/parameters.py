@@ -1,6 +1,7 @@
 """Parameters that several commands share."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -79,20 +80,26 @@ def layout(cfa: str | None, black: str | None, white: float | None) -> "Layout |
     return None if cfa is None else Layout(cfa, numbers(black or "0", float, "--black"), white)
 
 
-def options(parameters: dict[str, Any]) -> "Options":
-    """From a command's parameters by name. Also gives OpenCV's threads over to ours."""
-    import cv2
-
+def picture(
+    scale: float, denoise: float, crop: str | None, no_ca: bool, distortion: str | None, no_distortion: bool
+) -> "Options":
+    """The choices of the panel PICTURE."""
     from burstfuse.fusion.options import Options
 
-    if parameters["distortion"] and parameters["no_distortion"]:
+    if distortion and no_distortion:
         raise BurstError("--distortion and --no-distortion contradict each other. Give one of them.")
-    cv2.setNumThreads(1)
-    by_hand = parameters["distortion"] and numbers(parameters["distortion"], float, "--distortion", 2)
     return Options(
-        **{name: parameters[name] for name in ("reference", "model", "scale", "denoise", "threads")},
-        device=str(parameters["device"]),
-        crop=numbers(parameters["crop"], int, "--crop", 4) if parameters["crop"] else None,
-        ca=not parameters["no_ca"],
-        distortion=by_hand or not parameters["no_distortion"],
+        scale=scale,
+        denoise=denoise,
+        crop=numbers(crop, int, "--crop", 4) if crop else None,
+        ca=not no_ca,
+        distortion=numbers(distortion, float, "--distortion", 2) if distortion else not no_distortion,
     )
+
+
+def options(reference: int | None, model: str, device: Device, threads: int | None, chosen: "Options") -> "Options":
+    """`chosen`, and how to merge. Also gives OpenCV's threads over to ours."""
+    import cv2
+
+    cv2.setNumThreads(1)
+    return replace(chosen, reference=reference, model=model, device=str(device), threads=threads)

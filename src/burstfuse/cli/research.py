@@ -1,18 +1,16 @@
-"""`burstfuse train`, `evaluate`, `reproduce`, `kernels` and `score`."""
+"""`burstfuse train`, `evaluate`, `reproduce`, `export`, `kernels` and `score`."""
 
 import os
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from burstfuse.cli import parameters as p
 from burstfuse.cli.console import progress_bar, say, say_table
 from burstfuse.core.errors import BurstError
-
-if TYPE_CHECKING:
-    import torch
+from burstfuse.core.extras import require
 
 Photos = Annotated[Path, Argument(metavar="PHOTOS", help="A folder of sharp sRGB photos.")]
 Seed = Annotated[int, Option(min=0)]
@@ -52,27 +50,26 @@ def train(
     quiet: p.Quiet = False,
 ) -> None:
     """Train a model on bursts simulated from photos. Also runs under torchrun."""
-    import torch
-
-    from burstfuse.fusion.models import pick_device
+    require("research", "Training")
     from burstfuse.fusion.result import check_output
-    from burstfuse.networks.presets import PRESETS, find_preset, restore_recipe
-    from burstfuse.networks.weights import Stored, load_weights
+    from burstfuse.networks.devices import pick_device
+    from burstfuse.networks.presets import PRESETS, find_preset
+    from burstfuse.networks.weights import Stored, load_weights, restore_recipe
     from burstfuse.research.training import trainer
+    from burstfuse.research.training.cores import share_cores
     from burstfuse.simulate.photos import load_photos
 
     chosen = pick_device(device)
-    run = trainer.Run(output, minutes, seed, resume, _share_cores(threads, chosen), chosen, reuse)
+    run = trainer.Run(output, minutes, seed, resume, share_cores(threads, chosen), chosen, reuse)
     check_output(output, [], force=force, formats=(".safetensors",))
     if run.checkpoint.exists() and not (resume or force):
         raise BurstError(
             f"{run.checkpoint}: an earlier run stopped here. Pass --resume to go on, or --force to start anew."
         )
-    torch.manual_seed(seed)
     if model not in PRESETS and Path(model).is_file():
         start = restore_recipe(load_weights(Path(model)))
     else:
-        start = Stored(find_preset(model, preset).build(), [])
+        start = Stored(find_preset(model, preset).build(seed), [])
 
     def report(point: dict[str, float]) -> None:
         if not quiet:
@@ -93,18 +90,19 @@ def evaluate(
     threads: p.Threads = None,
 ) -> None:
     """Score a model on 128 px bursts simulated from photos, at gains 1, 2, 4 and 8."""
+    require("research", "Evaluation")
     from burstfuse.core.parallel import Workers
     from burstfuse.fusion.models import load_model
     from burstfuse.research import evaluation
     from burstfuse.simulate import papers
     from burstfuse.simulate.photos import load_photos
 
-    pictures, (network, chosen) = load_photos(photos), load_model(model, device)
+    pictures, renderer = load_photos(photos), load_model(model, device)
     rows = [["Gain", "PSNR", "SSIM"]]
     with progress_bar() as progress:
         for gain in papers.GAINS:
             test, noise, workers = evaluation.TESTS[protocol], papers.noise_at_gain(gain), Workers(threads, progress)
-            score = evaluation.evaluate(network, chosen, pictures, test, noise, workers, crops, seed)
+            score = evaluation.evaluate(renderer, pictures, test, noise, workers, crops, seed)
             rows.append([str(gain), f"{score.psnr:.2f}", f"{score.ssim:.3f}"])
     say_table(rows)
 
@@ -124,18 +122,35 @@ def reproduce(
     threads: p.Threads = None,
 ) -> None:
     """Train what one of the papers' tables needs, and print our figures beside the published ones."""
+    require("research", "Reproducing a table")
     from pkgutil import resolve_name
 
     from burstfuse.core.parallel import Workers
-    from burstfuse.fusion.models import pick_device
+    from burstfuse.networks.devices import pick_device
     from burstfuse.research.reproduce.bench import Bench
+    from burstfuse.research.training.cores import share_cores
     from burstfuse.simulate.photos import load_photos
 
     chosen, photos = pick_device(device), (load_photos(train), load_photos(test))
-    simulators = _share_cores(threads, chosen)
+    simulators = share_cores(threads, chosen)
     bench = Bench(*photos, minutes, folder, chosen, Workers(threads), crops, seed, simulators, reuse, say)
     say_table(list(resolve_name(f"burstfuse.research.reproduce.{table[:3]}:table_{table[3:]}")(bench)))
     say(f"In brackets, the paper's: other photos, larger networks. Our trained rows had {minutes:g} minutes each.")
+
+
+def export(
+    weights: Annotated[Path, Argument(metavar="FILE.safetensors", help="Weights or a checkpoint, of any format.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE.safetensors", help="Where to write.")],
+    force: p.Force = False,
+) -> None:
+    """Write weights again in today's format, in which a fast model merges without PyTorch."""
+    require("research", "Exporting weights")
+    from burstfuse.fusion.result import check_output
+    from burstfuse.networks.weights import load_weights, save_weights
+
+    check_output(output, [], force=force, formats=(".safetensors",))
+    save_weights(output, load_weights(weights))
+    say(f"Wrote {output}")
 
 
 def kernels(
@@ -154,7 +169,7 @@ def kernels(
     from burstfuse.fusion.burst import read_headers
     from burstfuse.fusion.options import Options
     from burstfuse.fusion.result import check_output
-    from burstfuse.research.kernels import explain_pixel
+    from burstfuse.research.kernels.explain import explain_pixel
 
     x, y = p.numbers(at, int, "--at", 2)
     layout = p.layout(cfa, black, white)
@@ -181,16 +196,4 @@ def score(
     say(f"Aligned PSNR: {aligned_psnr(ours, theirs):.2f} dB")
 
 
-def _share_cores(threads: int | None, device: "torch.device") -> int:
-    """Give PyTorch its threads, and return how many processes are left to simulate bursts."""
-    import torch
-
-    from burstfuse.core.parallel import default_threads
-
-    cores = threads or max(default_threads() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
-    simulators = (cores + 2) // 4 if device.type == "cpu" else cores - 1
-    torch.set_num_threads(cores - simulators)
-    return simulators
-
-
-COMMANDS = (train, evaluate, reproduce, kernels, score)
+COMMANDS = (train, evaluate, reproduce, export, kernels, score)

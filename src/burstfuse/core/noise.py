@@ -18,9 +18,9 @@ class NoiseModel:
         """From one figure for all colours, or one for each."""
         return cls(np.full(3, shot, np.float32), np.full(3, read, np.float32))
 
-    def variance(self, signal: np.ndarray) -> np.ndarray:
-        """(..., 3) signal, which may be negative -> (..., 3) variance."""
-        return self.shot * np.maximum(signal, 0) + self.read
+    def variance(self, signal: np.ndarray, colours: int | slice = slice(None)) -> np.ndarray:
+        """(..., 3) signal, which may be negative -> (..., 3) variance; or the same for only some `colours`."""
+        return self.shot[colours] * np.maximum(signal, 0) + self.read[colours]
 
     def amplified(self, gain: float) -> "NoiseModel":
         """The noise of the signal after it is multiplied by `gain`."""

@@ -40,7 +40,11 @@ def run_demo(folder: Path, model: str = "fast", progress: Progress | None = None
     result.save(folder / "merged.dng", force=True)
     truth, before, after = (
         srgb_encode(rgb @ np.linalg.inv(shoot.SRGB_TO_CAMERA).T)
-        for rgb in (world[MARGIN:-MARGIN, MARGIN:-MARGIN], reference_alone(result, Window(0, 0, *SIZE)), result.rgb)
+        for rgb in (
+            world[MARGIN:-MARGIN, MARGIN:-MARGIN],
+            reference_alone(result, result.reference_samples, Window(0, 0, *SIZE)),
+            result.rgb,
+        )
     )
     outcome = Outcome(psnr(before, truth), psnr(after, truth), folder / "before_after.png")
     image = Image.fromarray(np.rint(np.hstack([before, np.ones((SIZE[0], 4, 3)), after]) * 255).astype(np.uint8))

@@ -1,78 +1,87 @@
-"""Models by name. Nothing here imports PyTorch until a model is asked for."""
+"""From what the user names to a renderer. PyTorch is imported only for the models and devices that need it."""
 
 import os
 from functools import lru_cache
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from burstfuse.core.errors import BurstError
+from burstfuse.core.extras import require
+from burstfuse.models import weights
+from burstfuse.models.average import AlignedAverage
+from burstfuse.models.fast import FastRenderer
+from burstfuse.models.renderer import Renderer
+from burstfuse.models.wronski import Wronski
 
 if TYPE_CHECKING:
-    import torch
+    from burstfuse.networks.base import Network
 
-    from burstfuse.networks.base import Model
-
-ARCHITECTURES = {
-    "fast": "burstfuse.networks.fast.network:Fast",
-    "ckn": "burstfuse.networks.ckn.network:ContinuousKernels",
-    "bpn": "burstfuse.networks.bpn.network:BasisPrediction",
-    "kpn": "burstfuse.networks.kpn:KernelPrediction",
-    "wronski": "burstfuse.models.wronski:Wronski",
-    "average": "burstfuse.models.average:AlignedAverage",
-    "demo+": "burstfuse.networks.demo_plus:DemoPlus",
-}
-UNTRAINED = ("wronski", "average", "demo+")  # these need no weights of ours
-SHIPPED = Path(__file__).parents[1] / "models" / "trained"
+ModelChoice = str | os.PathLike[str] | Renderer
+SHIPPED_MODELS = ("fast", "ckn", "bpn")
+UNTRAINED: dict[str, type[Renderer]] = {"wronski": Wronski, "average": AlignedAverage}
+DEMO_PLUS = "demo+"
 
 
-def architecture(name: str) -> "type[Model]":
-    return resolve_name(ARCHITECTURES[name])
+def model_name(model: ModelChoice) -> str:
+    return Path(model).name if isinstance(model, str | os.PathLike) else type(model).__name__
 
 
 def weights_file(model: str | os.PathLike[str]) -> Path:
     """The file behind a shipped model's name, or the file named."""
-    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.safetensors"))}
-    path = shipped.get(str(model), Path(model))
-    if not path.is_file():
-        raise BurstError(
-            f"{model}: no such model or file. Give {', '.join([*shipped, 'wronski', 'average'])}, or a weights file."
-        )
+    path = weights.SHIPPED / f"{model}.safetensors" if model in SHIPPED_MODELS else Path(model).expanduser()
+    if not os.path.isfile(path):
+        names = ", ".join([*SHIPPED_MODELS, *UNTRAINED])
+        raise BurstError(f"{model}: no such model or file. Give {names}, or a weights file.")
     return path
 
 
-def check_model(model: str | os.PathLike[str]) -> None:
-    if str(model) not in UNTRAINED:
+def check_model(model: ModelChoice) -> None:
+    """Refuse what can be refused without loading it."""
+    if model in ("ckn", "bpn", DEMO_PLUS):
+        require("research", f"The model {model}")
+    elif isinstance(model, str | os.PathLike) and model not in UNTRAINED:
         weights_file(model)
 
 
-def pick_device(name: str) -> "torch.device":
-    import torch
-
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    if name == "auto":
-        return torch.device(next(kind for kind in present if present[kind]))
-    if not present.get(name):
-        raise BurstError(f"Device {name}: PyTorch finds none on this machine. Use auto or cpu.")
-    return torch.device(name)
-
-
-def load_model(
-    model: str | os.PathLike[str], device: str = "auto", *, accelerated: bool = True
-) -> "tuple[Model, torch.device]":
+def load_model(model: ModelChoice, device: str = "auto") -> Renderer:
     """Ready to run. A file is loaded once, for as long as it does not change."""
-    if str(model) in UNTRAINED:
-        return resolve_name(ARCHITECTURES[str(model)])().eval(), pick_device("cpu")
+    check_model(model)
+    if not isinstance(model, str | os.PathLike):
+        return model
+    if model in UNTRAINED:
+        return UNTRAINED[str(model)]()
+    if model == DEMO_PLUS:
+        from burstfuse.networks.demo_plus import DemoPlus
+
+        return DemoPlus()
     path = weights_file(model).resolve()
-    return _load(path, path.stat().st_mtime_ns, device, accelerated)
+    # The processor builds the fast model's input, so a GPU is used for it only when asked for by name.
+    if device in ("auto", "cpu") and (fast := _exported(path, path.stat().st_mtime_ns)):
+        return fast
+    require("research", f"The model {model}" if device in ("auto", "cpu") else f"Device {device}")
+    from burstfuse.networks.devices import pick_device
+    from burstfuse.networks.placement import OnGpu
+
+    network, chosen = _network(path, path.stat().st_mtime_ns), pick_device(device)
+    return network if chosen.type == "cpu" else OnGpu(network, chosen, optional=device == "auto")
 
 
 @lru_cache(maxsize=4)
-def _load(path: Path, changed: int, device: str, accelerated: bool) -> "tuple[Model, torch.device]":
-    from burstfuse.networks.base import one_thread
+def _exported(path: Path, changed: int) -> FastRenderer | None:
+    file = weights.read(path)
+    if file.architecture != "fast":
+        return None
+    if (graph := file.graph) is None:
+        require("research", f"{path}: a file of format 1")
+        from burstfuse.networks.export import export
+
+        graph = export(_network(path, changed))  # type: ignore[arg-type]
+    with weights.blaming(path):
+        return FastRenderer(graph, len(file.config["widths"]))
+
+
+@lru_cache(maxsize=4)
+def _network(path: Path, changed: int) -> "Network":
     from burstfuse.networks.weights import load_weights
 
-    chosen = pick_device(device)
-    with one_thread():
-        model = load_weights(path).model.to(chosen).eval().requires_grad_(False)
-        return model.accelerated(chosen) if accelerated else model, chosen
+    return load_weights(path).model.eval().requires_grad_(False)

@@ -1,11 +1,11 @@
 """What a user can choose about a merge."""
 
 import math
-import os
 from dataclasses import dataclass
 from numbers import Integral
 
 from burstfuse.core.errors import BurstError
+from burstfuse.fusion.models import ModelChoice
 
 LARGEST_SCALE = 3
 
@@ -15,7 +15,7 @@ class Options:
     """See `burstfuse.merge`."""
 
     reference: int | None = None
-    model: str | os.PathLike[str] = "fast"
+    model: ModelChoice = "fast"
     device: str = "auto"
     scale: float = 1.0
     denoise: float = 1.0

@@ -1,32 +1,34 @@
-"""The merge: read, calibrate, align, weigh, reconstruct, finish."""
+"""The merge: its stages, in order."""
 
-import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from burstfuse.calibrate.noise import cut_level, undo_cut
+from burstfuse.align.frames import align
+from burstfuse.calibrate.frames import calibrate
 from burstfuse.core import limits
 from burstfuse.core.errors import BurstError
 from burstfuse.core.frame import Header
 from burstfuse.core.parallel import Progress, Workers
 from burstfuse.files.bare import Layout
 from burstfuse.files.find import PathLike
-from burstfuse.fusion import models
-from burstfuse.fusion.assemble import assemble, plan_geometry
 from burstfuse.fusion.burst import Burst, read_burst, read_headers, release_spilled
+from burstfuse.fusion.finish import finish
+from burstfuse.fusion.framing import correct_lens, frame_output, manual_warp
+from burstfuse.fusion.gather import gather
+from burstfuse.fusion.models import ModelChoice, check_model, load_model, model_name
 from burstfuse.fusion.options import Options
 from burstfuse.fusion.result import Result
 from burstfuse.fusion.summarise import summarise
-from burstfuse.models import tiling
-from burstfuse.output import finish
+from burstfuse.models.tiling import render
+from burstfuse.weigh.frames import weigh
 
 
 def merge(
     paths_or_burst: PathLike | Iterable[PathLike] | Burst,
     *,
     reference: int | None = None,
-    model: str | os.PathLike[str] = "fast",
+    model: ModelChoice = "fast",
     device: str = "auto",
     scale: float = 1.0,
     denoise: float = 1.0,
@@ -42,7 +44,7 @@ def merge(
         paths_or_burst: Raw files, a folder or a pattern; or a `Burst`.
         reference: The frame, counted from 0, whose view and exposure the result has. By default the sharpest,
             and in a bracket the sharpest of the middle exposure.
-        model: A shipped model's name, or a weights file.
+        model: A shipped model's name, a weights file, or a `Renderer` of your own.
         device: "auto", "cpu", "cuda" or "mps".
         scale: From 1 to 3: the output has round(scale * H) x round(scale * W) pixels.
         denoise: From 0 to 2. Below 1 leaves grain; above 1 smooths more.
@@ -56,35 +58,44 @@ def merge(
         BurstError: For bad input, naming the file, the cause and the remedy.
     """
     options = Options(reference, model, device, scale, denoise, crop, ca, distortion, threads)
-    source = paths_or_burst if isinstance(paths_or_burst, Burst) else read_headers(paths_or_burst)
-    return run(source, options, Workers(threads, progress))
+    workers = Workers(threads, progress)
+    if isinstance(paths_or_burst, Burst):
+        check([frame.header for frame in paths_or_burst.frames], options)
+        return run(paths_or_burst, options, workers)
+    return run(read(read_headers(paths_or_burst), options, workers), options, workers)
 
 
-def run(source: Burst | Sequence[Header], options: Options, workers: Workers, layout: Layout | None = None) -> Result:
-    check([frame.header for frame in source.frames] if isinstance(source, Burst) else source, options)
-    with ThreadPoolExecutor(1) as background:  # PyTorch takes a second to import
-        loading = background.submit(models.load_model, options.model, options.device)
-        burst = source if isinstance(source, Burst) else read_burst(source, layout, workers)
-        workers.tidy = release_spilled
-        if loading.done():
-            loading.result()  # bad weights should not cost the user the alignment
-        scene = assemble(burst, options, workers)
-        model, device = loading.result()
-    cloud = replace(scene.cloud, noise=scene.cloud.noise.louder(max(options.denoise, 1)))
-    rgb = tiling.render(model, cloud, device, workers, grain=max(1 - options.denoise, 0))
+def run(burst: Burst, options: Options, workers: Workers) -> Result:
+    """Each stage's value can be kept, and the later stages run on it again."""
+    model = load_model(options.model, options.device)
+    workers.tidy = release_spilled
+
+    calibration = calibrate(burst.frames, options.reference, workers)
+    frames = align(calibration.exposures, calibration.references, workers)
+    weights = weigh(frames, workers)
+    reference = frames[0].exposure
+    geometry = frame_output(reference.frame.header, options.crop, options.scale)
+    geometry = correct_lens(geometry, reference, options.ca, options.distortion, workers)
+    cloud = gather(weights, geometry, workers)
+    rgb = render(model, cloud, workers, options.denoise)
     with workers.timing("finish"):
-        frame = scene.frames[0].exposure.frame
-        if frame.monochrome:
-            rgb[:] = rgb.mean(2, keepdims=True)
-        brightest = max((registered.exposure for registered in scene.frames), key=lambda exposure: exposure.light)
-        if (floor := cut_level(brightest.frame)) is not None:  # that frame all but makes the shadows
-            undo_cut(rgb, brightest.noise, floor / brightest.light, brightest.frame.levels.step * brightest.gain)
-        neutral, note = finish.white_balance(frame, rgb)
-        shading = finish.shading_gains(frame.lens, scene.geometry)
-        finish.mend_highlights(rgb, neutral, scene.range, shading, scene.geometry)
-        finish.correct_shading(rgb, shading)
-        summary = summarise(burst, scene, options, workers.seconds, [note] if note else [])
-    return Result(rgb, neutral, summary, frame, scene.geometry, replace(cloud, sources=cloud.sources[:1]), options)
+        picture, notes = finish(rgb, weights, geometry)
+        summary = summarise(burst, calibration, frames, weights, geometry)
+
+    notes = [*summary.notes, *notes, *getattr(model, "notes", ())]
+    summary = replace(summary, model=model_name(options.model), seconds=workers.seconds, notes=tuple(notes))
+    alone = replace(cloud, sources=cloud.sources[:1])
+    return Result(**vars(picture), summary=summary, reference_samples=alone, threads=options.threads)
+
+
+def read(headers: Sequence[Header], options: Options, workers: Workers, layout: Layout | None = None) -> Burst:
+    """Decode the frames, unless their headers show that the merge would fail. Meanwhile the model is loaded."""
+    check(headers, options)
+    with ThreadPoolExecutor(1) as background:
+        loading = background.submit(load_model, options.model, options.device)
+        burst = read_burst(headers, layout, workers)
+        loading.result()
+    return burst
 
 
 def check(headers: Sequence[Header], options: Options) -> None:
@@ -94,5 +105,6 @@ def check(headers: Sequence[Header], options: Options) -> None:
             f"Reference {options.reference}: no such frame. Frames count from 0, so give 0 to {len(headers) - 1}."
         )
     header = headers[options.reference or 0]
-    limits.check_output_size(header.name, plan_geometry(header, options).size)
-    models.check_model(options.model)
+    limits.check_output_size(header.name, frame_output(header, options.crop, options.scale).size)
+    manual_warp(options.distortion)
+    check_model(options.model)

@@ -5,47 +5,31 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from burstfuse import __version__
 from burstfuse.core.errors import BurstError
-from burstfuse.core.frame import Frame
 from burstfuse.core.parallel import Workers
 from burstfuse.core.tags import Tag, Tags
 from burstfuse.files import atomic
 from burstfuse.files.find import SOFTWARE, own_description
 from burstfuse.files.ifd import Code
-from burstfuse.fusion.options import Options
 from burstfuse.output import dng_write, pictures
-from burstfuse.output.develop import Look
+from burstfuse.output.picture import Picture
+from burstfuse.output.report.page import render
 from burstfuse.output.summary import Summary
 from burstfuse.samples.cloud import Cloud
-from burstfuse.samples.geometry import Geometry, upright
 
 FORMATS = (".dng", *pictures.WRITERS)
 REPORT_FORMATS = (".html", ".htm")
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
-    """`rgb` is float32 (H, W, 3) linear camera RGB in the sensor's orientation: 0 is black, 1 the reference's white."""
+class Result(Picture):
+    """A picture, and how it was merged."""
 
-    rgb: np.ndarray = field(repr=False)
-    neutral: np.ndarray  # (3,) the camera RGB of white
     summary: Summary
-    frame: Frame = field(repr=False)  # the reference
-    geometry: Geometry = field(repr=False)
     reference_samples: Cloud = field(repr=False)
-    options: Options = field(repr=False)
+    threads: int | None = None  # for writing
     label: str = ""  # goes into each file's description
-
-    def look(self) -> Look:
-        """How this picture is developed to sRGB."""
-        return Look.choose(self.rgb, self.neutral, self.frame.metadata)
-
-    def developed(self, bits: int = 8) -> np.ndarray:
-        """Upright sRGB, as uint8 or, for 16 `bits`, uint16."""
-        return np.ascontiguousarray(upright(self.look().apply(self.rgb, bits), self.frame.header.orientation))
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False, keep_private: bool = False) -> Path:
         """Write a linear DNG, a 16-bit TIFF or PNG, or a JPEG, as the suffix says.
@@ -57,22 +41,20 @@ class Result:
         check_output(path, [frame.path for frame in self.summary.frames], force=force)
         with atomic.replacing(path) as temporary:
             if path.suffix.lower() == ".dng":
-                dng_write.write(temporary, self, Workers(self.options.threads))
+                dng_write.write(temporary, self, self._own_tags(), Workers(self.threads))
             else:
-                pictures.write(temporary, path.suffix.lower(), self, private=keep_private)
+                pictures.write(temporary, path.suffix.lower(), self, self._own_tags(), private=keep_private)
         return path
 
     def save_report(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
         """Write one self-contained HTML page about the merge."""
-        from burstfuse.output.report.page import render
-
         path = Path(path).expanduser()
         check_output(path, [], force=force, formats=REPORT_FORMATS)
         with atomic.replacing(path) as temporary:
-            temporary.write_text(render(self), "utf-8", "replace")
+            temporary.write_text(render(self, self.summary, self.reference_samples), "utf-8", "replace")
         return path
 
-    def own_tags(self) -> Tags:
+    def _own_tags(self) -> Tags:
         """What every output says about its making."""
         count = self.summary.frames_used
         description = f"Merged from {count} frame{'s' * (count > 1)}. {self.label}".strip()

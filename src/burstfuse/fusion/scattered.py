@@ -1,6 +1,5 @@
 """Reconstructing a picture from any scattered samples."""
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,7 @@ from burstfuse.core import limits
 from burstfuse.core.errors import BurstError
 from burstfuse.core.noise import NoiseModel
 from burstfuse.core.parallel import Workers
-from burstfuse.fusion import models
+from burstfuse.fusion.models import ModelChoice, load_model
 from burstfuse.models import tiling
 from burstfuse.samples.cloud import Points
 from burstfuse.samples.scattered import as_cloud
@@ -30,7 +29,7 @@ def reconstruct(
     samples: Samples | tuple[ArrayLike, ArrayLike, ArrayLike, ArrayLike],
     size: tuple[int, int],
     *,
-    model: str | os.PathLike[str] = "fast",
+    model: ModelChoice = "fast",
     device: str = "auto",
     threads: int | None = None,
 ) -> np.ndarray:
@@ -43,9 +42,8 @@ def reconstruct(
         raise BurstError(f"size: {size} is not a height and a width. Give two positive numbers.")
     limits.check_output_size("size", size)
     points, variance = _checked(samples if isinstance(samples, Samples) else Samples(*samples))
-    network, chosen = models.load_model(model, device)
     cloud = as_cloud(points, NoiseModel.of(0, variance), (int(size[0]), int(size[1])))
-    return tiling.render(network, cloud, chosen, Workers(threads))
+    return tiling.render(load_model(model, device), cloud, Workers(threads))
 
 
 def _checked(samples: Samples) -> tuple[Points, float]:

@@ -1,73 +1,70 @@
 """From the stages' values to a merge's summary."""
 
-from pathlib import Path
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
+from burstfuse.align.frames import Aligned
 from burstfuse.align.homography import rescaled
-from burstfuse.align.register import Registered
-from burstfuse.core.frame import Frame
-from burstfuse.fusion.assemble import Scene
+from burstfuse.calibrate.frames import Calibration
 from burstfuse.fusion.burst import Burst
-from burstfuse.fusion.options import Options
 from burstfuse.output.summary import FrameSummary, Summary
 from burstfuse.samples.cloud import BLOCK
-from burstfuse.weigh.range import onto_reference
+from burstfuse.samples.geometry import Geometry
+from burstfuse.weigh.frames import Weights
+from burstfuse.weigh.weighed import Weighed
 
 BLURRED = 0.15  # softness from which a frame is called blurred
 COVERAGE_EVERY = 4  # blocks
 
 
-def summarise(burst: Burst, scene: Scene, options: Options, seconds: dict[str, float], notes: list[str]) -> Summary:
-    reference = scene.frames[0].exposure
-    registered = dict(zip(scene.indices, scene.frames, strict=True))
-    shares = dict(zip(scene.indices, map(_share_used, scene.frames, scene.range.weights), strict=True))
-    frames = []
+def summarise(
+    burst: Burst, calibration: Calibration, frames: Sequence[Aligned], weights: Weights, geometry: Geometry
+) -> Summary:
+    """All but the model's name, the times, and the notes of later stages."""
+    reference, lead = frames[0].exposure, frames[0].index
+    weighed = {frame.index: found for frame, found in zip(frames, weights.frames, strict=True)}
+    described, notes, coverage = [], [], []
     for index, frame in enumerate(burst.frames):
         name = frame.header.name
-        if index in registered:
-            frames.append(_describe(frame, registered[index], shares[index], index == scene.indices[0]))
-        elif index in scene.copies:
-            frames.append(FrameSummary(name, frame.header.path, "copy"))
-            notes.append(f"{name} was left out: it is a copy of {burst.frames[scene.copies[index]].header.name}.")
+        if found := weighed.get(index):
+            used, covered = _use(found)
+            described.append(_describe(found, used, index == lead))
+            coverage.append(covered)
+        elif (original := calibration.copies.get(index)) is not None:
+            described.append(FrameSummary(name, frame.header.path, "copy"))
+            notes.append(f"{name} was left out: it is a copy of {burst.frames[original].header.name}.")
         else:
-            frames.append(FrameSummary(name, frame.header.path, "unrelated"))
+            described.append(FrameSummary(name, frame.header.path, "unrelated"))
             notes.append(f"{name} was left out: it shows something other than the reference does.")
     notes += [f"{reference.frame.header.name}: {note}" for note in reference.frame.notes]
-    if scene.geometry.is_cropped and reference.frame.lens.warp and not scene.geometry.warp:
+    if geometry.is_cropped and reference.frame.lens.warp and not geometry.warp:
         notes.append("The lens warp was neither applied nor carried: it does not hold for a crop.")
-    corner = np.hypot(*scene.geometry.sensor) / 2
-    red, _, blue = (scene.geometry.fringes * corner).round(2).tolist()
-    coverage = np.sum([onto_reference(shares[n], registered[n], COVERAGE_EVERY) for n in shares], 0) / 255
-    for part in (part for frame in scene.frames for part in frame.subjects):
-        coverage += _covered_by(part, coverage.shape)
+    red, _, blue = (geometry.fringes * np.hypot(*geometry.sensor) / 2).round(2).tolist()
     return Summary(
-        frames=tuple(frames),
-        reference=scene.indices[0],
-        noise=(float(scene.cloud.noise.shot[1]), float(scene.cloud.noise.read[1])),
+        frames=tuple(described),
+        reference=lead,
+        noise=(float(weights.noise.shot[1]), float(weights.noise.read[1])),
         noise_estimated=reference.frame.noise is None,
         defects=len(reference.defects),
         fringes_px=(red, blue),
-        distortion_corrected=scene.geometry.warp is not None,
-        model=Path(options.model).name,
+        distortion_corrected=geometry.warp is not None,
         notes=tuple(notes),
-        seconds=seconds,
-        coverage=coverage,
+        coverage=np.sum(coverage, 0),
     )
 
 
-def _describe(frame: Frame, found: Registered, share: np.ndarray, is_reference: bool) -> FrameSummary:
-    matrix = found.motion.homography
-    centre = np.append((np.array(frame.header.size[::-1]) - 1) / 2, 1)
+def _describe(found: Weighed, used: float, is_reference: bool) -> FrameSummary:
+    header, matrix = found.exposure.frame.header, found.motion.homography
+    centre = np.append((np.array(header.size[::-1]) - 1) / 2, 1)
     moved = matrix @ centre
     x, y = (moved / moved[2] - centre)[:2].round(2).tolist()
-    followed = sum(_share_used(part, part.weights).sum() for part in found.subjects)
     return FrameSummary(
-        frame.header.name,
-        frame.header.path,
+        header.name,
+        header.path,
         "reference" if is_reference else "blurred" if found.softness > BLURRED else "merged",
-        round(float(share.sum() + followed) / share.size / 255, 3),
+        round(used, 3),
         round(float(np.log2(found.exposure.light)), 2),
         (x, y),
         round(float(np.degrees(np.arctan2(matrix[1, 0] - matrix[0, 1], matrix[0, 0] + matrix[1, 1]))), 3),
@@ -75,12 +72,19 @@ def _describe(frame: Frame, found: Registered, share: np.ndarray, is_reference: 
     )
 
 
-def _covered_by(subject: Registered, shape: tuple[int, ...]) -> np.ndarray:
-    matrix = np.diag([1 / COVERAGE_EVERY] * 2 + [1]) @ rescaled(subject.motion.homography, 1 / BLOCK)
-    return cv2.warpPerspective(_share_used(subject, subject.weights), matrix, shape[::-1]) / 255
+def _use(found: Weighed) -> tuple[float, np.ndarray]:
+    """The share of a frame's samples that counted, and a coarse map of that on the reference's sensor."""
+    share = _share(found)
+    total, covered = share.sum(), found.onto_reference(share, COVERAGE_EVERY).astype(np.float32)
+    for subject in found.subjects:
+        part = _share(subject)
+        matrix = np.diag([1 / COVERAGE_EVERY] * 2 + [1]) @ rescaled(subject.motion.homography, 1 / BLOCK)
+        total, covered = total + part.sum(), covered + cv2.warpPerspective(part, matrix, covered.shape[::-1])
+    return float(total) / share.size / 255, covered / 255
 
 
-def _share_used(found: Registered, weights: np.ndarray) -> np.ndarray:
+def _share(found: Weighed) -> np.ndarray:
     """Per block, from 0 to 255. A darker frame counts in full at the small weight that its noise leaves it."""
     full = min(found.exposure.light**2, 1)
-    return np.minimum(np.minimum(weights * np.float32(255 / full), 255).mean(2).astype(np.uint8), found.agreement)
+    share = np.minimum(found.weights * np.float32(255 / full), 255).mean(2).astype(np.uint8)
+    return np.minimum(share, found.agreement)

@@ -25,9 +25,9 @@ RUN = 512  # samples at a time
 
 
 class Lattice(NamedTuple):
-    features: np.ndarray  # (H/2, W/2, CHANNELS) int16: the bits of bfloat16 numbers, a type that NumPy lacks
+    features: np.ndarray  # (H/2, W/2, CHANNELS)
     base: np.ndarray  # (H/2, W/2, 12): the local mean colour at each of a cell's pixels, colour first
-    scale: np.ndarray  # (H/2, W/2, 3): the unit in which residuals go in and come out
+    scale: np.ndarray  # (H/2, W/2, 12): likewise, the unit in which residuals go in and come out
     activity: np.ndarray  # (H/2, W/2, 1): 0 where the samples are flat and clean, up to 1 in texture or noise
 
 
@@ -36,13 +36,26 @@ def build(cloud: Cloud, window: Window) -> Lattice:
     starts = range(0, window.height, BAND)
     bands = [_splatted(cloud, window._replace(top=window.top + row, height=BAND).overlap(window)) for row in starts]
     base, scale, density, context = _local_statistics(np.concatenate([sums for _, _, sums in bands], 1), cloud)
-    features = np.empty((*base.shape[:2], CHANNELS), np.int16)
+    features = np.empty((*base.shape[:2], CHANNELS), np.float32)
     pixel_base = np.empty((*base.shape[:2], 12), np.float32)
     padded = cv2.copyMakeBorder(base, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
     for row, (nodes, reference, _) in zip(starts, bands, strict=True):
         cells = [array[row // 2 : (row + BAND) // 2] for array in (scale, density, context, features, pixel_base)]
         _fold(nodes, reference, padded[row // 2 :], *cells)
-    return Lattice(features, pixel_base, scale, context[..., -1:].copy())
+    return Lattice(features, pixel_base, scale.repeat(4, 2), context[..., -1:].copy())
+
+
+def blank(side: int) -> Lattice:
+    """Zeros, for `side` x `side` pixels."""
+    return Lattice(*(np.zeros((side // 2, side // 2, channels), np.float32) for channels in (CHANNELS, 12, 12, 1)))
+
+
+def to_pixels(cells: np.ndarray) -> np.ndarray:
+    """(H/2, W/2, 12), laid out as `Lattice.base` is -> (H, W, 3)."""
+    pixels = np.empty((2 * len(cells), 2 * cells.shape[1], 3), np.float32)
+    for channel, (colour, row, column) in enumerate(np.ndindex(3, 2, 2)):
+        pixels[row::2, column::2, colour] = cells[..., channel]
+    return pixels
 
 
 def _splatted(cloud: Cloud, band: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -141,7 +154,7 @@ def _statistics(
     density = np.empty((rows, columns, 3), np.float32)
     context = np.empty((2, rows, columns, 9), np.float32)  # ratios to take the logarithm of, and the others
     near, far = np.empty(3, np.float32), np.empty(3, np.float32)
-    noise, hue = np.empty(3, np.float32), np.empty(3, np.float32)
+    noise, colour_mix = np.empty(3, np.float32), np.empty(3, np.float32)
     zero, tiny, fill = np.float32(0), np.float32(TINY), np.float32(0.01)
     for i in range(rows):
         for j in range(columns):
@@ -164,15 +177,15 @@ def _statistics(
                 base[i, j, c] = level
                 unrest += noise[c] + contrast * np.float32(0.5)
                 energy += level * level * np.float32(0.03)
-                hue[c] = np.sqrt(far[c] * far[c] + noise[c] * np.float32(0.25))
-                total += hue[c]
+                colour_mix[c] = np.sqrt(far[c] * far[c] + noise[c] * np.float32(0.25))
+                total += colour_mix[c]
             energy += unrest
             context[1, i, j, 6] = min(np.float32(2) * np.sqrt(unrest / energy), np.float32(1))
-            # One factor for the three colours, in proportion to the local hue: a change of brightness then looks
+            # One factor for the three colours, in proportion to the local colour: a change of brightness then looks
             # the same in each, and a linear filter can carry detail from one colour to another.
             factor = np.sqrt(energy / np.float32(3)) / (total * np.float32(1.3 / 3))
             for c in range(3):
-                scale[i, j, c] = (hue[c] + np.float32(0.1) * total) * factor
+                scale[i, j, c] = (colour_mix[c] + np.float32(0.1) * total) * factor
             total *= np.float32(1.3) * factor
             for c in range(3):
                 unit, step = scale[i, j, c], base[i, j, c] - far[c]
@@ -204,9 +217,8 @@ def _fold(
     level, residual = np.empty((5, width), np.float32), np.empty((5, width), np.float32)
     weight = np.empty((5, width), np.float32)
     tent = np.empty((2, 2, width), np.float32)  # residual and weight, gathered onto the two rows of pixels
-    cells = np.empty((columns, CHANNELS), np.float32)
-    bits = cells.reshape(-1).view(np.int32)
     for i in range(rows):
+        cells = features[i]
         for j in range(columns):
             for channel in range(CHANNELS - CONTEXT):
                 cells[j, CONTEXT + channel] = context[i, j, channel]
@@ -252,6 +264,3 @@ def _fold(
                         total, mass = reference[c, y0, x0, 0], reference[c, y0, x0, 1]
                         out[k + np.uint64(REFERENCE_RESIDUAL)] = (total - mass * here) * per_unit * half
                         out[k + np.uint64(REFERENCE_WEIGHT)] = mass
-        rounded = features[i].reshape(-1)
-        for at in range(len(bits)):
-            rounded[at] = (bits[at] + 0x8000) >> 16

@@ -1,48 +1,48 @@
 """Running a model over a picture of any size, a tile at a time."""
 
 import math
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 import numpy as np
 
+from burstfuse.core.errors import BurstError
 from burstfuse.core.parallel import Workers
 from burstfuse.core.window import Window
-from burstfuse.models.grain import add_grain
+from burstfuse.models import grain
+from burstfuse.models.renderer import Renderer, with_context
 from burstfuse.samples.cloud import Cloud
 
-if TYPE_CHECKING:
-    import torch
-
-    from burstfuse.networks.base import Model
-
+USUAL_TILE = 512
 LEAST_TILES = 2  # so that even a small picture keeps two cores busy
+MULTIPLE = 8  # tiles begin where the cells of a U-Net's coarsest level do, so that none is computed twice
 
 
-def tiles(size: tuple[int, int], largest: int, multiple: int) -> list[Window]:
-    """Equal tiles that cover `size`, with corners and sides on multiples of `multiple`."""
+def tiles(size: tuple[int, int], largest: int) -> list[Window]:
+    """Nearly equal tiles that cover `size`."""
     counts = [math.ceil(n / largest) for n in size]
     if counts == [1, 1] and max(size) > min(largest // 2, 256):
         counts[int(size[1] > size[0])] = LEAST_TILES
-    height, width = (math.ceil(n / count / multiple) * multiple for n, count in zip(size, counts, strict=True))
-    return [Window(top, left, height, width) for top in range(0, size[0], height) for left in range(0, size[1], width)]
+    height, width = (math.ceil(n / count / MULTIPLE) * MULTIPLE for n, count in zip(size, counts, strict=True))
+    corners = ((top, left) for top in range(0, size[0], height) for left in range(0, size[1], width))
+    return [Window(top, left, height, width).overlap(Window(0, 0, *size)) for top, left in corners]
 
 
-def render(model: "Model", cloud: Cloud, device: "torch.device", workers: Workers, grain: float = 0.0) -> np.ndarray:
-    """(H, W, 3) float32. `grain` is the share of the noise in brightness that is left in."""
-    from burstfuse.networks.base import one_thread
-
-    model.check(cloud)
+def render(model: Renderer, cloud: Cloud, workers: Workers, denoise: float = 1.0) -> np.ndarray:
+    """(H, W, 3) float32. Below a `denoise` of 1 grain is given back; above it, the model is told of more noise."""
     rgb = np.empty((*cloud.size, 3), np.float32)
-    padded = cloud.window.snapped(model.multiple)
+    told = replace(cloud, noise=cloud.noise.louder(max(denoise, 1)))
 
     def run(tile: Window) -> None:
-        tile = tile.overlap(cloud.window)
-        context = tile.snapped(model.multiple).grown(model.halo).overlap(padded)
-        pixels = model.render(cloud, context, device, context if grain else tile)
-        if grain:
-            add_grain(pixels, cloud, context, grain)
-        rgb[tile.within(cloud.window)] = pixels[tile.within(context)]
+        window = with_context(tile, cloud, grain.HALO if denoise < 1 else 0)
+        pixels = np.asarray(model.render(told, window), np.float32)
+        if pixels.shape != (window.height, window.width, 3):
+            raise BurstError(
+                f"{type(model).__name__}.render: gave shape {pixels.shape} for a window of {window.height} rows and "
+                f"{window.width} columns. Return (rows, columns, 3)."
+            )
+        if denoise < 1:
+            pixels = grain.with_grain(pixels, cloud, window, 1 - denoise)
+        rgb[tile.within(cloud.window)] = pixels[tile.within(window)]
 
-    with one_thread():  # which new threads inherit: a tile for each core beats all cores on each tile
-        workers.each("reconstruct", run, tiles(cloud.size, model.tile, model.multiple))
+    workers.each("reconstruct", run, tiles(cloud.size, getattr(model, "tile", USUAL_TILE)))
     return rgb

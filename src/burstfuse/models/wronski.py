@@ -5,30 +5,21 @@ The constants are those of Lafenetre et al.'s implementation. Alignment and robu
 
 import cv2
 import numpy as np
-import torch
 
 from burstfuse.core.jit import jit
 from burstfuse.core.resample import sample_at
 from burstfuse.core.window import Window
 from burstfuse.guides.guide import stabilised
 from burstfuse.models.stack import check_bayer, frames_of, sensor_crop, sensor_positions
-from burstfuse.networks.base import Model
 from burstfuse.samples.cloud import BLOCK, Cloud
 
 # Each from a signal-to-noise ratio of 6 to one of 30.
 K_DETAIL, K_DENOISE, D_THRESHOLD, D_TRANSITION = (0.33, 0.25), (5, 3), (0.81, 0.71), (1.24, 1)
 
 
-class Wronski(Model):
-    architecture = "wronski"
-
-    def __init__(self) -> None:
-        super().__init__({})
-
-    def check(self, cloud: Cloud) -> None:
+class Wronski:
+    def render(self, cloud: Cloud, window: Window) -> np.ndarray:
         check_bayer(cloud, "Wronski's method")
-
-    def render(self, cloud: Cloud, window: Window, device: torch.device, wanted: Window | None = None) -> np.ndarray:
         frames, shot, read = frames_of(cloud), float(cloud.noise.shot[1]), float(cloud.noise.read[1])
         stride = 2 * (len(frames[0].counts) // 200) + 1  # odd, to meet every colour
         brightness = max((frames[0].counts[::stride, ::stride].mean() - frames[0].black) * frames[0].gain, 0)

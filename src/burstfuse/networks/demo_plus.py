@@ -7,9 +7,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from burstfuse.core.errors import BurstError
-from burstfuse.models.average import AlignedAverage
-from burstfuse.models.stack import Demosaicker, check_bayer
+from burstfuse.core.extras import require
+from burstfuse.core.window import Window
+from burstfuse.models.average import averaged
+from burstfuse.models.stack import check_bayer
+from burstfuse.networks.devices import one_thread
 from burstfuse.samples.cloud import Cloud
 
 LIFT = 0.02  # keeps noise below black alive under the square root
@@ -18,11 +20,9 @@ PAD = 8
 
 @cache
 def _network() -> nn.Module:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            import demosaicnet
-    except ImportError as error:
-        raise BurstError("Demo+ needs Demosaicnet. Install burstfuse with its extra `baselines`.") from error
+    require("baselines", "Demo+")
+    with warnings.catch_warnings(action="ignore"):
+        import demosaicnet
     return demosaicnet.BayerDemosaick(pad=True).eval()
 
 
@@ -34,16 +34,12 @@ def learned_demosaick(mosaic: np.ndarray, colours: np.ndarray) -> np.ndarray:
     balance = np.clip(means / means[1], 0.4, 1)
     encoded = np.pad(np.sqrt(np.maximum(mosaic / balance[colours] + LIFT, 0)), pads, "reflect")
     planes = encoded * (np.pad(colours, pads, "reflect") == np.arange(3)[:, None, None])
-    with torch.no_grad(), torch.autocast("cpu", enabled=False):
+    with one_thread(), torch.no_grad(), torch.autocast("cpu", enabled=False):
         rgb = _network()(torch.from_numpy(planes.astype(np.float32))[None])[0].permute(1, 2, 0).numpy()
     return (rgb[pads[0][0] : -pads[0][1], pads[1][0] : -pads[1][1]] ** 2 - np.float32(LIFT)) * balance
 
 
-class DemoPlus(AlignedAverage):
-    architecture = "demo+"
-
-    def demosaicker(self) -> Demosaicker:
-        return learned_demosaick
-
-    def check(self, cloud: Cloud) -> None:
+class DemoPlus:
+    def render(self, cloud: Cloud, window: Window) -> np.ndarray:
         check_bayer(cloud, "Demo+")
+        return averaged(cloud, window, learned_demosaick, halo=16)

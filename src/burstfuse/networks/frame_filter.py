@@ -1,6 +1,4 @@
-"""What BPN and the KPN family share: a stack of frames in, a share of the result from each frame out, and the loss."""
-
-from typing import Any
+"""What BPN and the KPN family share: a stack of frames in, and a share of the result from each frame out."""
 
 import numpy as np
 import torch
@@ -9,24 +7,21 @@ from torch import Tensor
 from burstfuse.core.errors import BurstError
 from burstfuse.core.window import Window
 from burstfuse.models.stack import Demosaicker, frames_of, quick_demosaick, slots
-from burstfuse.networks.base import Batch, Model, Recipe
+from burstfuse.networks.base import Network, Recipe
 from burstfuse.networks.encoding import conditioned, noise_sigma
-from burstfuse.networks.losses import kpn_loss, log_mse
 from burstfuse.samples.cloud import Cloud
 
-STEPS = 700_000  # of the published schedule, onto which a run of any length is mapped
-FRAME_LOSS, FRAME_LOSS_DECAY = 100, 0.9998
 
-
-class FrameFilter(Model):
+class FrameFilter(Network):
     """Its configuration has `frames`, `colour` and `condition` (see `encoding.conditioned`)."""
 
     halo, tile, multiple = 32, 192, 2
     # Adam at 1e-4, divided by the root of 10 at 500k and at 560k steps.
     recipe = Recipe("kpn_grey", 128, 24, "adam", 1e-4, ((5 / 7, 10**-0.5), (0.8, 0.1)))
 
-    def __init__(self, config: dict[str, Any], noise_maps: int) -> None:
-        super().__init__(config)
+    def __init__(self, noise_maps: int) -> None:
+        super().__init__()
+        config = self.config
         self.frames, self.channels = config["frames"], 3 if config["colour"] else 1
         self.noise_maps = 0 if config["condition"] else noise_maps
         self.input_width = (self.frames + self.noise_maps) * self.channels
@@ -34,14 +29,12 @@ class FrameFilter(Model):
     def demosaicker(self) -> Demosaicker:
         return quick_demosaick
 
-    def check(self, cloud: Cloud) -> None:
-        counts = frames_of(cloud)[0].counts[::8, ::8]
+    def inputs(self, cloud: Cloud, window: Window) -> tuple[np.ndarray, ...]:
+        counts = frames_of(cloud)[0].counts[::64, ::8]
         if self.channels == 1 and (counts.shape[2] == 1 or (counts != counts[..., :1]).any()):
             raise BurstError(
                 "These weights were trained on grey bursts, and this one is in colour. Use a colour model."
             )
-
-    def inputs(self, cloud: Cloud, window: Window) -> tuple[np.ndarray, ...]:
         frames, noise = slots(cloud, window, self.frames, self.demosaicker())
         return frames[:, : self.channels], noise[:, : self.channels]
 
@@ -56,16 +49,3 @@ class FrameFilter(Model):
 
     def forward(self, frames: Tensor, noise: Tensor) -> Tensor:
         return self.shares(frames, noise, False).sum(1).expand(-1, 3, -1, -1)
-
-    def loss(self, batch: Batch, progress: float) -> Tensor:
-        """On intensities and gradients; early on, also on each frame's share, so that no frame is ignored."""
-        if not self.recipe.protocol.startswith("kpn"):  # a baseline of the CKN paper, trained as that model is
-            return log_mse(self(*batch.inputs), batch.truth, batch.camera_to_display)
-        weight = FRAME_LOSS * FRAME_LOSS_DECAY ** (progress * STEPS)
-        shares = self.shares(batch.inputs[0], batch.inputs[1], weight > 0.01)
-        exposure = batch.camera_to_display[:, 0, 0].view(-1, 1, 1, 1, 1)
-        shares, truth = shares * exposure, batch.truth[:, None, : self.channels] * exposure
-        loss = kpn_loss(shares.sum(1, keepdim=True), truth)
-        if shares.shape[1] > 1 and weight > 0.01:
-            loss = loss + weight * self.frames * kpn_loss(shares * self.frames, truth)
-        return loss

@@ -36,7 +36,7 @@ class KernelPrediction(FrameFilter):
         condition: bool = False,
         demosaicnet: bool = False,
     ) -> None:
-        super().__init__(locals(), noise_maps=1)
+        super().__init__(noise_maps=1)
         self.side, self.head = side, head
         self.sides = list(range(1, side + 1, 2)) if head == "multi" else [side]
         taps = {"full": side * side, "separable": 2 * side, "multi": 2 * sum(self.sides), "direct": 0}[head]

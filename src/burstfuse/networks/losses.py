@@ -1,10 +1,49 @@
-"""Errors as a viewer would see them."""
+"""What each network is trained to lower: mostly, errors as a viewer would see them."""
+
+from functools import singledispatch
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from burstfuse.core.colour import SRGB_KNEE
+from burstfuse.networks.base import Batch, Network
+from burstfuse.networks.ckn.network import ContinuousKernels
+from burstfuse.networks.frame_filter import FrameFilter
+
+KPN_STEPS = 700_000  # of BPN's published schedule, onto which a run of any length is mapped
+FRAME_LOSS, FRAME_LOSS_DECAY = 100, 0.9998  # Mildenhall et al.'s
+
+
+@singledispatch
+def training_loss(network: Network, batch: Batch, progress: float) -> Tensor:
+    """`progress` runs from 0 to 1 over a network's first run, and stays at 1 in later ones."""
+    return log_mse(network(*batch.inputs), batch.truth, batch.camera_to_display, level_weight=2)
+
+
+@training_loss.register
+def ckn_loss(network: ContinuousKernels, batch: Batch, progress: float) -> Tensor:
+    """CKN, section 3.5, on the pixels that the network's `inputs` chose."""
+    truth = batch.truth.flatten(2).take_along_dim(batch.inputs[2][:, None], 2)[..., None]
+    rgb = network(*batch.inputs)
+    if network.config["condition"]:
+        return log_mse(rgb, truth, batch.camera_to_display)
+    return functional.mse_loss(rgb, truth)
+
+
+@training_loss.register
+def frame_filter_loss(network: FrameFilter, batch: Batch, progress: float) -> Tensor:
+    """On intensities and gradients; early on, also on each frame's share, so that no frame is ignored."""
+    if not network.recipe.protocol.startswith("kpn"):  # a baseline of the CKN paper, trained as that model is
+        return log_mse(network(*batch.inputs), batch.truth, batch.camera_to_display)
+    weight = FRAME_LOSS * FRAME_LOSS_DECAY ** (progress * KPN_STEPS)
+    shares = network.shares(batch.inputs[0], batch.inputs[1], weight > 0.01)
+    exposure = batch.camera_to_display[:, 0, 0].view(-1, 1, 1, 1, 1)
+    shares, truth = shares * exposure, batch.truth[:, None, : network.channels] * exposure
+    loss = kpn_loss(shares.sum(1, keepdim=True), truth)
+    if shares.shape[1] > 1 and weight > 0.01:
+        loss = loss + weight * network.frames * kpn_loss(shares * network.frames, truth)
+    return loss
 
 
 def displayed(rgb: Tensor, camera_to_display: Tensor) -> Tensor:

@@ -3,10 +3,18 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import torch
+
 from burstfuse.core.errors import BurstError
-from burstfuse.fusion.models import architecture
-from burstfuse.networks.base import Model, Recipe
-from burstfuse.networks.weights import Stored
+from burstfuse.networks.base import Network, Recipe
+from burstfuse.networks.bpn.network import BasisPrediction
+from burstfuse.networks.ckn.network import ContinuousKernels
+from burstfuse.networks.fast.network import Fast
+from burstfuse.networks.kpn import KernelPrediction
+
+ARCHITECTURES: dict[str, type[Network]] = {
+    kind.architecture: kind for kind in (Fast, ContinuousKernels, BasisPrediction, KernelPrediction)
+}
 
 
 @dataclass(frozen=True)
@@ -16,11 +24,12 @@ class Preset:
     recipe: Recipe | None = None
 
     def but(self, protocol: str | None = None, **changes: Any) -> "Preset":
-        recipe = self.recipe or architecture(self.architecture).recipe
+        recipe = self.recipe or ARCHITECTURES[self.architecture].recipe
         return Preset(self.architecture, self.config | changes, replace(recipe, protocol=protocol or recipe.protocol))
 
-    def build(self) -> Model:
-        model = architecture(self.architecture)(**self.config)
+    def build(self, seed: int = 0) -> Network:
+        torch.manual_seed(seed)
+        model = ARCHITECTURES[self.architecture](**self.config)
         model.recipe = self.recipe or model.recipe
         return model
 
@@ -58,11 +67,3 @@ def find_preset(model: str, preset: str) -> Preset:
     if preset not in PRESETS[model]:
         raise BurstError(f"{model} has no preset {preset}. Give {' or '.join(PRESETS[model])}.")
     return PRESETS[model][preset]
-
-
-def restore_recipe(stored: Stored) -> Stored:
-    """For training `stored` further, as it was last trained."""
-    if stored.training:
-        recipe = stored.training[-1]["recipe"]
-        stored.model.recipe = Recipe(**recipe | {"drops": tuple(map(tuple, recipe["drops"]))})
-    return stored

@@ -5,7 +5,7 @@ ignores any other black level in such files.
 """
 
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import cv2
 import numpy as np
@@ -15,9 +15,7 @@ from burstfuse.core.parallel import Workers
 from burstfuse.core.tags import BYTE, LONG, RATIONAL, SHORT, SIGNED_RATIONAL, UNDEFINED, Tag, Tags
 from burstfuse.files import exif, ifd, lossless_jpeg, opcodes
 from burstfuse.files.ifd import Code
-
-if TYPE_CHECKING:
-    from burstfuse.fusion.result import Result
+from burstfuse.output.picture import Picture
 
 TILE = 256  # RawTherapee and LibRaw both fail on a single row or column of tiles, so smaller pictures get none
 PREVIEW = 256  # longest side
@@ -30,19 +28,20 @@ def is_original(path: Path) -> bool:
         return Code.DNG_VERSION in ifd.read(file)
 
 
-def write(path: Path, result: "Result", workers: Workers) -> None:
+def write(path: Path, picture: Picture, own: Tags, workers: Workers) -> None:
+    """`own` says what made the picture."""
     # Brackets and shading reach past 1. The pixels are divided down to fit, and BaselineExposure says so.
-    headroom = max(1.0, float(result.rgb.max()))
+    headroom = max(1.0, float(picture.rgb.max()))
     with path.open("wb") as file:
         ifd.begin(file)
-        raw = _write_pixels(file, result.rgb, WHITE / headroom, workers) | _geometry_tags(result)
-        shrink = min(1, PREVIEW / max(result.rgb.shape))
+        raw = _write_pixels(file, picture.rgb, WHITE / headroom, workers) | _geometry_tags(picture)
+        shrink = min(1, PREVIEW / max(picture.rgb.shape))
         stride = max(1, int(0.25 / shrink))
-        size = [max(1, round(n * shrink)) for n in result.rgb.shape[1::-1]]
-        preview = result.look().apply(cv2.resize(result.rgb[::stride, ::stride], size, interpolation=cv2.INTER_AREA))
+        size = [max(1, round(n * shrink)) for n in picture.rgb.shape[1::-1]]
+        preview = picture.look().apply(cv2.resize(picture.rgb[::stride, ::stride], size, interpolation=cv2.INTER_AREA))
         first = _write_strip(file, preview) | {Code.SUBFILE_TYPE: Tag.of(LONG, 1), Code.PHOTOMETRIC: Tag.of(SHORT, RGB)}
-        first |= _camera_tags(result, headroom)
-        ifd.finish(file, first, {Code.SUB_IFDS: raw} | exif.linked_directories(result.frame.metadata, private=True))
+        first |= _camera_tags(picture, headroom) | own
+        ifd.finish(file, first, {Code.SUB_IFDS: raw} | exif.linked_directories(picture.frame.metadata, private=True))
 
 
 def _write_pixels(file: BinaryIO, rgb: np.ndarray, gain: float, workers: Workers) -> Tags:
@@ -95,35 +94,35 @@ def _layout(shape: tuple[int, ...], bits: int, compression: int) -> Tags:
     }
 
 
-def _carried_warps(result: "Result") -> list[bytes]:
+def _carried_warps(picture: Picture) -> list[bytes]:
     """The lens warps that were not applied. They describe the whole frame, so a crop cannot carry them."""
-    lens = result.frame.lens
-    if result.geometry.is_cropped:
+    lens = picture.frame.lens
+    if picture.geometry.is_cropped:
         return []
-    if not lens.warp or result.geometry.warp:
+    if not lens.warp or picture.geometry.warp:
         return list(lens.other_warps)
     # Once a colour's fringes are gone from the pixels, an editor must not move it again.
-    warp = lens.warp.green_only() if result.geometry.fringes.any() else lens.warp
+    warp = lens.warp.green_only() if picture.geometry.fringes.any() else lens.warp
     return [opcodes.encode_warp(warp), *lens.other_warps]
 
 
-def _geometry_tags(result: "Result") -> Tags:
-    geometry, metadata = result.geometry, result.frame.metadata
+def _geometry_tags(picture: Picture) -> Tags:
+    geometry, metadata = picture.geometry, picture.frame.metadata
     tags: Tags = {code: tag for code, tag in metadata.image.items() if code == Code.DEFAULT_SCALE}
     if metadata.default_crop and not geometry.is_cropped:
         origin = np.rint(np.multiply(metadata.default_crop[:2], geometry.zoom))
         size = np.minimum(np.rint(np.multiply(metadata.default_crop[2:], geometry.zoom)), geometry.size[::-1] - origin)
         if origin.min() >= 0 and size.min() > 0:
             tags |= {Code.CROP_ORIGIN: Tag.of(LONG, origin), Code.CROP_SIZE: Tag.of(LONG, size)}
-    if warps := _carried_warps(result):
+    if warps := _carried_warps(picture):
         tags[Code.OPCODES_3] = Tag(UNDEFINED, opcodes.encode_list(warps))
     return tags
 
 
-def _camera_tags(result: "Result", headroom: float) -> Tags:
-    frame = result.frame
+def _camera_tags(picture: Picture, headroom: float) -> Tags:
+    frame = picture.frame
     metadata, dropped = frame.metadata, {Code.DEFAULT_SCALE.value}
-    if result.geometry.is_cropped or result.geometry.warp:
+    if picture.geometry.is_cropped or picture.geometry.warp:
         dropped |= exif.GAIN_TABLES
     described = metadata.xyz_to_camera is not None and Code.MATRIX_1 in metadata.image and not frame.monochrome
     if not described:
@@ -131,11 +130,11 @@ def _camera_tags(result: "Result", headroom: float) -> Tags:
     tags = {code: tag for code, tag in metadata.image.items() if code not in dropped}
     if not described:
         known = metadata.xyz_to_camera is not None and not frame.monochrome
-        matrix = metadata.xyz_to_camera if known else result.neutral[:, None] * np.linalg.inv(SRGB_TO_XYZ)
+        matrix = metadata.xyz_to_camera if known else picture.neutral[:, None] * np.linalg.inv(SRGB_TO_XYZ)
         tags |= {Code.MATRIX_1: Tag.of(SIGNED_RATIONAL, np.asarray(matrix)), Code.ILLUMINANT_1: Tag.of(SHORT, D65)}
     tags.pop(Code.WHITE_XY, None)  # editors differ on it, and the two must not both be there
     baseline = ifd.numbers(tags, Code.BASELINE_EXPOSURE, 0)[0] + np.log2(headroom)
-    warps = _carried_warps(result)
+    warps = _carried_warps(picture)
     needed = 1 if not warps else 6 if any(warp[3] == opcodes.Kind.WARP_2 for warp in warps) else 3
     version = 7 if any(code > 52540 for code in tags) else 6 if needed == 6 or max(tags) > 52500 else 4
     name = frame.header.camera or "Unknown camera"
@@ -144,7 +143,7 @@ def _camera_tags(result: "Result", headroom: float) -> Tags:
         Code.DNG_VERSION: Tag.of(BYTE, [1, version, 0, 0]),
         Code.BACKWARD_VERSION: Tag.of(BYTE, [1, needed, 0, 0]),
         Code.ORIENTATION: Tag.of(SHORT, frame.header.orientation),
-        Code.NEUTRAL: Tag.of(RATIONAL, result.neutral),
+        Code.NEUTRAL: Tag.of(RATIONAL, picture.neutral),
         Code.BASELINE_EXPOSURE: Tag.of(SIGNED_RATIONAL, baseline),
     }
-    return defaults | tags | own | result.own_tags()
+    return defaults | tags | own

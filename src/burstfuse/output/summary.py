@@ -28,10 +28,10 @@ class Summary:
     defects: int
     fringes_px: tuple[float, float]  # how far red and blue were moved in the corners, outwards
     distortion_corrected: bool
-    model: str
     notes: tuple[str, ...]
-    seconds: dict[str, float]  # for each stage
     coverage: np.ndarray = field(repr=False)  # a coarse map of how many frames fed each place of the sensor
+    model: str = ""
+    seconds: dict[str, float] = field(default_factory=dict)  # for each stage
 
     @property
     def frames_used(self) -> int:

@@ -12,7 +12,7 @@ from burstfuse.core.metrics import psnr, ssim
 from burstfuse.core.noise import NoiseModel
 from burstfuse.core.parallel import Workers
 from burstfuse.models import tiling
-from burstfuse.networks.base import Model, one_thread
+from burstfuse.models.renderer import Renderer
 from burstfuse.networks.losses import kpn_curve
 from burstfuse.simulate import papers
 from burstfuse.simulate.camera import Example
@@ -67,8 +67,7 @@ def example(photos: list[np.ndarray], test: Test, noise: NoiseModel, index: int,
 
 
 def evaluate(
-    model: Model,
-    device: torch.device,
+    model: Renderer,
     photos: list[np.ndarray],
     test: Test,
     noise: NoiseModel,
@@ -81,9 +80,8 @@ def evaluate(
 
     def score(index: int) -> tuple[float, float]:
         burst = make(index)
-        picture, truth = test.encode(tiling.render(model, burst.cloud, device, Workers(1))), test.encode(burst.truth)
+        picture, truth = test.encode(tiling.render(model, burst.cloud, Workers(1))), test.encode(burst.truth)
         return psnr(picture, truth), ssim(picture, truth)
 
-    with one_thread():
-        scores = workers.each("evaluate", score, range(crops))
+    scores = workers.each("evaluate", score, range(crops))
     return Score(*np.mean(scores, 0).tolist())

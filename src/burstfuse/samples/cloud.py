@@ -96,6 +96,10 @@ class Cloud:
     def window(self) -> Window:
         return Window(0, 0, *self.size)
 
+    def points(self, window: Window) -> Points:
+        """Those of all the sources."""
+        return Points.joined(source.points(window) for source in self.sources)
+
 
 def mesh_nodes(size: tuple[int, int]) -> np.ndarray:
     """(rows, columns, 2) float32 sensor positions (x, y) of the mesh that covers a frame of `size`."""

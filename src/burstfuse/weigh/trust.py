@@ -7,6 +7,7 @@ import numpy as np
 
 from burstfuse.core.resample import resampled, sample_at, warped
 from burstfuse.guides.guide import DETAIL_NOISE, GREY_PITCH, Guide, detail_energy
+from burstfuse.guides.pairs import Prepared
 from burstfuse.samples.cloud import BLOCK, MESH_PITCH
 from burstfuse.weigh.differences import judge
 from burstfuse.weigh.lines import in_step
@@ -24,7 +25,8 @@ class View(NamedTuple):
     local: np.ndarray  # (rows, columns, 4) the guide's colour and texture, smoothed
 
     @classmethod
-    def of(cls, guide: Guide, grey: np.ndarray) -> "View":
+    def of(cls, prepared: Prepared) -> "View":
+        guide, grey = prepared.guide, prepared.grey
         detail = _per_block(detail_energy(grey), guide.texture.shape)
         return cls(guide, grey, detail, _smooth(cv2.merge([guide.colour, guide.texture])))
 
@@ -37,7 +39,7 @@ class Trust(NamedTuple):
     softness: float  # share of the reference's finest contrast that the frame has lost to blur
 
 
-def weigh(frame: View, reference: View, landing: np.ndarray, alike: bool, whole: Trust | None = None) -> Trust:
+def compare(frame: View, reference: View, landing: np.ndarray, alike: bool, whole: Trust | None = None) -> Trust:
     """`landing` is where the frame's mesh nodes fall in the reference. If exposed `alike`, colours share a weight.
 
     For a subject that was cut out of a frame, `whole` is what was found of that frame.
@@ -63,8 +65,7 @@ def weigh(frame: View, reference: View, landing: np.ndarray, alike: bool, whole:
     agreement = np.minimum(agreement, _smooth(cv2.erode(agreement, AROUND)))
 
     colours = slice(1, 2) if alike else slice(0, 3)
-    light = np.maximum(seen[..., colours], 0)
-    own_variance, variance = (terms[0, colours] * light + terms[1, colours] for terms in (own_noise, noise))
+    own_variance, variance = (view.guide.noise.variance(seen[..., colours], colours) for view in (frame, reference))
     own_typical, typical = (values[::8, ::8, values.shape[2] // 2].mean() for values in (own_variance, variance))
     share = float(own_typical / (own_typical + typical))  # the frame's part of the noise
     details = frame.detail - DETAIL_NOISE * share, sample_at(reference.detail, at_blocks) - DETAIL_NOISE * (1 - share)

@@ -63,7 +63,7 @@ class BasisPrediction(FrameFilter):
         condition: bool = False,
         head_start: bool = False,
     ) -> None:
-        super().__init__(locals(), noise_maps=frames)
+        super().__init__(noise_maps=frames)
         if kind not in KINDS or side % 2 == 0 or not 3 <= side <= 15:
             raise ValueError(f"no basis of kind {kind!r} and side {side}")
         self.spatial = kind in ("common", "per_frame")

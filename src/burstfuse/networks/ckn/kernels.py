@@ -66,18 +66,18 @@ def local_means(offset: Tensor, value: Tensor, trust: Tensor, one_hot: Tensor) -
     return total / (weight + EPSILON)
 
 
-def combine(sums: Sums, normalisation: str, means: Tensor, hue: Tensor) -> Tensor:
+def combine(sums: Sums, normalisation: str, means: Tensor, colour_mix: Tensor) -> Tensor:
     """(P, 3) pixel values.
 
     "absolute" is Eq. 1, under which negative lobes darken flat colour. "signed" divides by the plain sum of weights.
     "centred" applies the kernel to each sample's difference from the mean of its colour, in proportion to the local
-    `hue`: flat colour is then exact whatever the weights, and one colour can lend another its detail.
+    `colour_mix`: flat colour is then exact whatever the weights, and one colour can lend another its detail.
     """
     if normalisation == "absolute":
         return sums.weighted.sum(2) / (sums.absolute.sum(2) + EPSILON)
     if normalisation == "signed":
         return sums.weighted.sum(2) / _guarded(sums.signed.sum(2), sums.absolute.sum(2))
-    detail = ((sums.weighted - sums.signed * means[:, None]) / hue[:, None]).sum(2) * hue
+    detail = ((sums.weighted - sums.signed * means[:, None]) / colour_mix[:, None]).sum(2) * colour_mix
     return means + detail / _guarded(
         sums.signed.diagonal(0, 1, 2), sums.absolute.diagonal(0, 1, 2) + 0.1 * sums.absolute.sum(2)
     )

@@ -11,7 +11,7 @@ import numpy as np
 
 from burstfuse.core.jit import jit
 from burstfuse.core.window import Window
-from burstfuse.samples.cloud import Cloud, Points
+from burstfuse.samples.cloud import Cloud
 
 RADIUS = 4  # sensor pixels: the window is 8 x 8, which holds 64 samples of each frame
 PER_FRAME = (2 * RADIUS) ** 2
@@ -34,7 +34,7 @@ class SampleIndex:
         self.radius = RADIUS * cloud.scale
         self.margin = int(np.ceil(self.radius)) + 1
         reach = window.grown(self.margin)
-        points = Points.joined(source.points(reach) for source in cloud.sources)
+        points = cloud.points(reach)
         self.columns = reach.width + 1
         bucket = (np.floor(points.y).astype(np.int64) + 1) * self.columns + np.floor(points.x).astype(np.int64) + 1
         self.starts, order = _sort(bucket, (reach.height + 1) * self.columns)

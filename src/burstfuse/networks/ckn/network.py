@@ -5,23 +5,23 @@ from itertools import pairwise
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from burstfuse.core.window import Window
+from burstfuse.models.renderer import with_context
 from burstfuse.models.stack import frames_of, slots
-from burstfuse.networks.base import Batch, Model, Recipe, inference
+from burstfuse.networks.base import Network, Recipe
 from burstfuse.networks.ckn.kernels import DISCRETE_SIDE, KernelNetwork, Sums, combine, discrete_weights, local_means
 from burstfuse.networks.ckn.neighbours import PER_FRAME, RADIUS, SampleIndex
 from burstfuse.networks.ckn.scunet import SCUNet
+from burstfuse.networks.devices import inference
 from burstfuse.networks.encoding import conditioned
-from burstfuse.networks.losses import log_mse
 from burstfuse.samples.cloud import Cloud
 
 SAMPLES_AT_ONCE = 81_920  # pixels times neighbours: few enough for the cache
 SUBSETS = (0.3, 0.6, 1.0)  # the shares of the neighbours that subset sampling grows through
 
 
-class ContinuousKernels(Model):
+class ContinuousKernels(Network):
     """The defaults are the paper's.
 
     `kernel` is "continuous", or one of the ablations "binned" and "discrete". `normalisation` is as for
@@ -50,7 +50,7 @@ class ContinuousKernels(Model):
         taper: float = 0,
         pixels: int = 128,
     ) -> None:
-        super().__init__(locals())
+        super().__init__()
         if kernel not in ("continuous", "binned", "discrete") or normalisation not in ("absolute", "signed", "centred"):
             raise ValueError(f"no kernel {kernel!r} with normalisation {normalisation!r}")
         discrete = kernel == "discrete"
@@ -58,9 +58,6 @@ class ContinuousKernels(Model):
         self.kernels = nn.ModuleList(
             KernelNetwork(latent, kernel_width, kernel_layers) for _ in range(3 * (not discrete))
         )
-
-    def check(self, cloud: Cloud) -> None:
-        frames_of(cloud)
 
     def encode(self, frames: Tensor, noise: Tensor) -> Tensor:
         """Section 3.3: (B, T, 3, H, W) demosaicked frames -> (B, H * W, 3 * latent) codes."""
@@ -85,7 +82,7 @@ class ContinuousKernels(Model):
         one_hot = (colour[..., None] == torch.arange(3, device=colour.device)).float()
         means = local_means(offset, value, trust, one_hot)
         sigma = (noise[:, 0] * means.clamp(min=0) + noise[:, 1]).sqrt()
-        hue = means.abs() + 0.3 * sigma + 0.1 * means.abs().mean(1, keepdim=True) + 1e-12
+        colour_mix = means.abs() + 0.3 * sigma + 0.1 * means.abs().mean(1, keepdim=True) + 1e-12
 
         def summed(rows: Tensor | slice, first: int, last: int) -> Sums:
             part = rows, slice(first, last)
@@ -95,12 +92,12 @@ class ContinuousKernels(Model):
 
         ends = [round(share * value.shape[1]) for share in (SUBSETS if tolerance else (1,))]
         sums = summed(slice(None), 0, ends[0])
-        rgb = combine(sums, self.config["normalisation"], means, hue)
+        rgb = combine(sums, self.config["normalisation"], means, colour_mix)
         growing = torch.arange(len(rgb), device=rgb.device)
         for first, last in pairwise(ends):
             for total, more in zip(sums, summed(growing, first, last), strict=True):
                 total[growing] += more
-            rgb, before = combine(sums, self.config["normalisation"], means, hue), rgb
+            rgb, before = combine(sums, self.config["normalisation"], means, colour_mix), rgb
             growing = ((rgb - before).abs() > tolerance * sigma).any(1).nonzero()[:, 0]
             if not len(growing):
                 break
@@ -123,21 +120,12 @@ class ContinuousKernels(Model):
         pixels = torch.cat([self.filter(codes, noises, rest) for codes, noises, *rest in parts])
         return pixels.unflatten(0, chosen.shape).mT[..., None]
 
-    def loss(self, batch: Batch, progress: float) -> Tensor:
-        """Section 3.5, on the chosen pixels."""
-        truth = batch.truth.flatten(2).take_along_dim(batch.inputs[2][:, None], 2)[..., None]
-        rgb = self(*batch.inputs)
-        return (
-            log_mse(rgb, truth, batch.camera_to_display)
-            if self.config["condition"]
-            else functional.mse_loss(rgb, truth)
-        )
-
-    def render(self, cloud: Cloud, window: Window, device: torch.device, wanted: Window | None = None) -> np.ndarray:
+    def render(self, cloud: Cloud, window: Window) -> np.ndarray:
+        wanted, window, device = window, with_context(window, cloud, self.halo, self.multiple), self.device
         arrays = slots(cloud, window, self.config["frames"])
         index, count = SampleIndex(cloud, window), _room(cloud)
         numbers = np.arange(window.height * window.width).reshape(window.height, window.width)
-        order = numbers[(wanted or window).within(window)].ravel()  # the halo is only for the encoder
+        order = numbers[wanted.within(window)].ravel()  # the halo is only for the encoder
         rgb = np.zeros((window.height * window.width, 3), np.float32)
         at_once = _pixels_at_once(count, device)
         with inference(device):
@@ -147,7 +135,7 @@ class ContinuousKernels(Model):
                 found = index.around(np.stack(np.divmod(chosen, window.width), 1), count)
                 neighbours = [torch.from_numpy(field).to(device) for field in found]
                 rgb[chosen] = self.filter(code[chosen], noise, neighbours, self.subset_tolerance).cpu().numpy()
-        return rgb.reshape(window.height, window.width, 3)
+        return rgb.reshape(window.height, window.width, 3)[wanted.within(window)]
 
 
 def _pixels_at_once(neighbours: int, device: torch.device) -> int:

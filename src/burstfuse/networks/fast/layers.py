@@ -1,7 +1,6 @@
-"""The layers of the fast model's U-Net. `integers` has an 8-bit twin of each."""
+"""The layers of the fast model's U-Net."""
 
 from torch import Tensor, nn
-from torch.nn import functional
 
 
 class Block(nn.Module):
@@ -27,15 +26,15 @@ class Up(nn.ConvTranspose2d):
         super().__init__(coarse, fine, 2, stride=2)
 
     def forward(self, x: Tensor, skip: Tensor) -> Tensor:  # type: ignore[override]
-        return functional.conv_transpose2d(x, self.weight, self.bias, 2).add_(skip)
+        return super().forward(x).add_(skip)
 
 
 class Entry(nn.Identity):
-    """Marks where the U-Net begins."""
+    """Marks where the quantised part begins."""
 
 
 class Exit(nn.Conv2d):
-    """Reads the U-Net's result."""
+    """Reads the quantised part's result, and gives floats."""
 
     def __init__(self, width: int, outputs: int) -> None:
         super().__init__(width, outputs, 1)

@@ -1,33 +1,33 @@
 """The fast model: a U-Net that mixes basis kernels over the lattice."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from burstfuse.core.window import Window
 from burstfuse.models import lattice
-from burstfuse.networks.base import Batch, Model, Recipe
-from burstfuse.networks.fast import integers
+from burstfuse.models.fast import HALO, TILE
+from burstfuse.networks.base import Network, Recipe
 from burstfuse.networks.fast.layers import Block, Down, Entry, Exit, Up
-from burstfuse.networks.losses import log_mse
 from burstfuse.samples.cloud import Cloud
 
 
-class Fast(Model):
+class Fast(Network):
     """Each pixel's continuous kernel (as in CKN) is a mix of a few basis kernels (as in BPN).
 
     `blocks` counts the U-Net's residual blocks at each level, on the way down and again on the way up.
     Each has two 3 x 3 convolutions or, with `expand`, one to twice the width and a 1 x 1 convolution back.
-    `leak` is their slope below zero. With none, training can measure the `peaks` that 8-bit integers have to span.
+    `leak` is their slope below zero. With none, training measures the `activation_ranges`, the largest magnitude
+    that each layer gives, and the U-Net is exported in 8 bits.
     """
 
     architecture = "fast"
-    halo, tile = 24, 680
+    halo, tile = HALO, TILE
     recipe = Recipe("handheld", crop=80, batch=6)
 
     def __init__(
@@ -37,9 +37,9 @@ class Fast(Model):
         blocks: int = 1,
         leak: float = 0.1,
         expand: bool = False,
-        peaks: dict[str, float] | None = None,
+        activation_ranges: dict[str, float] | None = None,
     ) -> None:
-        super().__init__(locals())
+        super().__init__()
         self.multiple = 2 ** len(widths)
 
         def stage(width: int, count: int) -> nn.Module:
@@ -62,39 +62,36 @@ class Fast(Model):
 
     @contextmanager
     def calibrating(self) -> Iterator[None]:
-        with integers.measured_peaks(self) as peaks:
-            yield
-        self.config["peaks"] = None if self.config["leak"] else peaks
+        ranges: dict[str, float] = {}
 
-    def accelerated(self, device: torch.device) -> Model:
-        if device.type == "cpu" and self.config["peaks"] and integers.is_supported():
-            return integers.with_integers(self, self.config["peaks"])
-        return self
+        def note(name: str, layer: nn.Module, inputs: object, output: Tensor) -> None:
+            ranges[name] = max(ranges.get(name, 1e-3), round(output.abs().max().item(), 3))
+
+        with ExitStack() as hooks:
+            for name, layer in self.named_modules():
+                if isinstance(layer, Entry | Block | nn.ReLU | Down | Up):
+                    hooks.enter_context(layer.register_forward_hook(partial(note, name)))
+            yield
+        self.config["activation_ranges"] = None if self.config["leak"] else ranges
 
     def inputs(self, cloud: Cloud, window: Window) -> tuple[np.ndarray, ...]:
         return lattice.build(cloud, window)
 
-    def forward(self, features: Tensor, base: Tensor, scale: Tensor, activity: Tensor) -> Tensor:
-        x = features.view(torch.bfloat16).permute(0, 3, 1, 2)
-        if not torch.is_autocast_enabled(x.device.type):
-            x = x.float()
-        # Zero weights on the other channels cost less than copying the residuals out.
-        squeeze = functional.pad(self.squeeze.weight, (0, 0, 0, 0, 0, lattice.CHANNELS - lattice.RESIDUALS))
-        responses = self.basis(functional.conv2d(x, squeeze))
-        x = self.entry(self.stem(x).add_(self.responses(responses)))
+    def forward(self, *inputs: Tensor) -> Tensor:
+        """From a batch of `lattice.Lattice`s."""
+        return functional.pixel_shuffle(self.cells(*(x.permute(0, 3, 1, 2) for x in inputs)), 2)
+
+    def cells(self, features: Tensor, base: Tensor, scale: Tensor, activity: Tensor) -> Tensor:
+        """The same with channels first, to the 12 values of each cell. This is what `export` traces."""
+        responses = self.basis(self.squeeze(features.narrow(1, 0, lattice.RESIDUALS)))
+        x = self.entry(self.stem(features).add_(self.responses(responses)))
         skips = []
         for encoder, down in zip(self.encoders, self.downs, strict=True):
             skips.append(encoder(x))
             x = down(skips[-1])
         x = self.middle(x)
-        for up, decoder in zip(self.ups[::-1], self.decoders[::-1], strict=True):
+        for up, decoder in zip(reversed(self.ups), reversed(self.decoders), strict=True):
             x = decoder(up(x, skips.pop()))
         # The kernels give nothing on flat, clean colour, and the direct term is held to the same.
-        detail = self.mix(self.coefficients(x).mul_(responses)) + self.direct(x) * activity.permute(0, 3, 1, 2)
-        cells = base + (detail.permute(0, 2, 3, 1).unflatten(3, (3, 4)) * scale[..., None]).flatten(3)
-        # As `pixel_shuffle` does, in a quarter of its time.
-        colours = [colour.transpose(2, 3) for colour in cells.unflatten(3, (3, 2, 2)).unbind(3)]
-        return torch.stack(colours, -1).flatten(3, 4).flatten(1, 2).permute(0, 3, 1, 2)
-
-    def loss(self, batch: Batch, progress: float) -> Tensor:
-        return log_mse(self(*batch.inputs), batch.truth, batch.camera_to_display, level_weight=2)
+        detail = self.mix(self.coefficients(x) * responses) + self.direct(x) * activity
+        return base + detail * scale

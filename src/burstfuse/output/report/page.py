@@ -11,17 +11,18 @@ import numpy as np
 
 from burstfuse.core.resample import sample_at
 from burstfuse.core.window import Window
-from burstfuse.fusion.result import Result
+from burstfuse.output.picture import Picture
 from burstfuse.output.report.before import reference_alone
-from burstfuse.output.summary import FrameSummary
+from burstfuse.output.summary import FrameSummary, Summary
+from burstfuse.samples.cloud import Cloud
 from burstfuse.samples.geometry import upright
 
 COMPARED = 2000  # longest side of the part that is shown at 100%
 OVERVIEW = 900
 
 
-def render(result: Result) -> str:
-    summary, header, look = result.summary, result.frame.header, result.look()
+def render(result: Picture, summary: Summary, reference: Cloud) -> str:
+    header, look = result.frame.header, result.look()
     height, width = result.rgb.shape[:2]
     window = Window(
         max(height - COMPARED, 0) // 2, max(width - COMPARED, 0) // 2, min(height, COMPARED), min(width, COMPARED)
@@ -35,7 +36,7 @@ def render(result: Result) -> str:
     coverage = sample_at(summary.coverage.astype(np.float32), at)
     pictures = {
         "after": look.apply(result.rgb[window.within(Window(0, 0, height, width))]),
-        "before": look.apply(reference_alone(result, window)),
+        "before": look.apply(reference_alone(result, reference, window)),
         "overview": look.apply(overview),
         "coverage": _heat(coverage / summary.frames_used),
     }
@@ -54,20 +55,18 @@ def render(result: Result) -> str:
         notes="".join(f'<p class="note">{escape(note)}</p>' for note in notes),
         used=summary.frames_used,
         frames="\n".join(_frame_row(index, frame) for index, frame in enumerate(summary.frames)),
-        facts="".join(_row([escape(name), escape(value)]) for name, value in _facts(result).items()),
+        facts="".join(_row([escape(name), escape(value)]) for name, value in _facts(result, summary).items()),
         times="".join(_row([stage, _meter(s / slowest, f"{s:.2f} s")]) for stage, s in summary.seconds.items()),
     )
 
 
-def _facts(result: Result) -> dict[str, str]:
-    summary, header = result.summary, result.frame.header
+def _facts(result: Picture, summary: Summary) -> dict[str, str]:
+    header = result.frame.header
     shot, read = summary.noise
     red, blue = summary.fringes_px
     source = "estimated" if summary.noise_estimated else "as stated"
     warp = result.geometry.warp
-    fringes = (
-        f"red moved {red:+.2f} px and blue {blue:+.2f} px in the corners" if red or blue else "none worth correcting"
-    )
+    fringes = f"red moved {red:+.2f} px and blue {blue:+.2f} px in the corners" if red or blue else "none corrected"
     if warp and warp.corrects_fringes:
         fringes = "corrected as the file's lens tags say"
     return {
@@ -75,7 +74,7 @@ def _facts(result: Result) -> dict[str, str]:
         "Settings": str(header.settings) or "unknown",
         "Noise model": f"variance = {shot:.3g} x + {read:.3g}, {source}",
         "Noise of one frame": f"{100 * (shot * 0.18 + read) ** 0.5 / 0.18:.1f}% of mid-grey",
-        "Colour fringes": fringes if result.options.ca else "not corrected, as asked",
+        "Colour fringes": fringes,
         "Distortion": "corrected" if summary.distortion_corrected else "left as it is",
         "Hot and dead pixels": f"{summary.defects} left out",
     }

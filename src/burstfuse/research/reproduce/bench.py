@@ -10,7 +10,8 @@ import torch
 
 from burstfuse.core.noise import NoiseModel
 from burstfuse.core.parallel import Workers
-from burstfuse.networks.base import Model
+from burstfuse.models.renderer import Renderer
+from burstfuse.networks.base import Network
 from burstfuse.networks.presets import Preset
 from burstfuse.networks.weights import Stored, load_weights
 from burstfuse.research.evaluation import Score, Test, evaluate
@@ -31,9 +32,8 @@ class Bench:
     reuse: int = 1
     announce: Callable[[str], None] = lambda line: None
 
-    def trained(self, preset: Preset) -> Model:
-        torch.manual_seed(self.seed)
-        model = preset.build()
+    def trained(self, preset: Preset) -> Network:
+        model = preset.build(self.seed)
         photos = [photo[::64, ::64].tobytes() for photo in self.train_photos]
         identity = repr((model.config, model.recipe, self.minutes, self.seed, self.device.type, photos))
         identity += f" reused {self.reuse} times" * (self.reuse > 1)
@@ -52,5 +52,5 @@ class Bench:
             train(Stored(model, []), self.train_photos, run)
         return load_weights(path).model.to(self.device).eval()
 
-    def score(self, model: Model, test: Test, noise: NoiseModel) -> Score:
-        return evaluate(model, self.device, self.test_photos, test, noise, self.workers, self.crops)
+    def score(self, model: Renderer, test: Test, noise: NoiseModel) -> Score:
+        return evaluate(model, self.test_photos, test, noise, self.workers, self.crops)

@@ -102,7 +102,7 @@ def table_4(bench: Bench) -> Rows:
         if published:
             model = preset.build().to(bench.device).eval()
             start = time.perf_counter()
-            tiling.render(model, cloud, bench.device, bench.workers)
+            tiling.render(model, cloud, bench.workers)
             seconds = time.perf_counter() - start
             kept = {key: value for key, value in preset.config.items() if key in ("side", "head", "basis", "kind")}
             flops = [_gigaflops(variant) for variant in (Preset(preset.architecture, kept), preset)]

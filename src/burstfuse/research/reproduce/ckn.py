@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from burstfuse.core.noise import NoiseModel
+from burstfuse.models.renderer import Renderer
 from burstfuse.models.wronski import Wronski
-from burstfuse.networks.base import Model
+from burstfuse.networks.base import Network
 from burstfuse.networks.ckn.network import ContinuousKernels
 from burstfuse.networks.demo_plus import DemoPlus
 from burstfuse.networks.presets import CKN_RECIPE, PRESETS, SMALL_SCUNET, SMALL_UNET, Preset
@@ -24,7 +25,7 @@ def beside(ours: float | None, published: float | None, digits: int = 2) -> str:
     return ("-" if ours is None else f"{ours:.{digits}f}") + ("" if published is None else f" ({published:.{digits}f})")
 
 
-def _without_subsets(model: Model) -> Model:
+def _without_subsets(model: Network) -> Network:
     assert isinstance(model, ContinuousKernels)
     model.subset_tolerance = 0
     return model
@@ -33,7 +34,7 @@ def _without_subsets(model: Model) -> Model:
 def table_1(bench: Bench) -> Rows:
     """Demosaicking and denoising at four gains."""
 
-    def row(name: str, model: Model | None, psnrs: Sequence[float], ssims: Sequence[float]) -> list[str]:
+    def row(name: str, model: Renderer | None, psnrs: Sequence[float], ssims: Sequence[float]) -> list[str]:
         scores = [bench.score(model, TESTS["ckn"], noise_at_gain(gain)) if model else (None, None) for gain in GAINS]
         cells = [
             (beside(ours[0], psnr), beside(ours[1], ssim, 3))

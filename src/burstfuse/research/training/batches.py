@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from burstfuse.networks.base import Batch, Model
+from burstfuse.networks.base import Batch, Network
 from burstfuse.simulate.camera import Example
 from burstfuse.simulate.protocols import PROTOCOLS
 
 KEPT = 256  # batches that wait to be used again
 
 
-def collate(model: Model, examples: list[Example]) -> Batch:
+def collate(model: Network, examples: list[Example]) -> Batch:
     def stacked(arrays: Sequence[np.ndarray]) -> Tensor:
         return torch.from_numpy(np.stack(arrays))
 
@@ -31,7 +31,7 @@ def collate(model: Model, examples: list[Example]) -> Batch:
 class _Steps(Dataset[Batch]):
     """A step's batch depends on the seed and the step alone, so a resumed run sees what it would have seen."""
 
-    def __init__(self, model: Model, photos: list[np.ndarray], seed: Sequence[int]) -> None:
+    def __init__(self, model: Network, photos: list[np.ndarray], seed: Sequence[int]) -> None:
         with torch.device("meta"):  # workers need the model's inputs, not its weights
             self.model = type(model)(**model.config)
         self.recipe, self.photos, self.seed = model.recipe, photos, seed
@@ -43,7 +43,7 @@ class _Steps(Dataset[Batch]):
 
 
 def batches(
-    model: Model, photos: list[np.ndarray], seed: Sequence[int], first: int, workers: int, device: torch.device
+    model: Network, photos: list[np.ndarray], seed: Sequence[int], first: int, workers: int, device: torch.device
 ) -> Iterator[Batch]:
     """Endless batches from step `first` on. With no workers they are made in this process."""
     threads = cv2.getNumThreads()

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from burstfuse.networks.base import Model, Recipe, mixed_precision
+from burstfuse.networks.base import Network, Recipe
+from burstfuse.networks.devices import mixed_precision
 
 WARM_UP = 0.002  # share of the run
-YOUTH = 1000  # steps over which a new model takes larger ones
+BOOST_STEPS = 1000  # a new model's learning rate is raised, by half as much after this many steps
 NARROWEST = 16  # a matrix with fewer rows or columns than this is an input or output layer, and stays with Adam
 
 
@@ -53,7 +54,7 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
     return (x.mT if tall else x).contiguous()
 
 
-def make_optimisers(model: Model, recipe: Recipe) -> list[torch.optim.Optimizer]:
+def make_optimisers(model: Network, recipe: Recipe) -> list[torch.optim.Optimizer]:
     """Their learning rates are tensors, so that a recorded step follows the schedule."""
     parameters = [p for p in model.parameters() if p.requires_grad]
     device = parameters[0].device
@@ -75,6 +76,6 @@ def set_learning_rate(optimisers: list[torch.optim.Optimizer], recipe: Recipe, p
         factor = min([1.0] + [factor for start, factor in recipe.drops if progress >= start])
     else:
         # Four times the rate wins a one-minute run by 0.7 dB, but held for long it shuts whole layers down.
-        factor = min(0.05 + progress / WARM_UP, 1 - progress) * (1 + 3 * YOUTH / (YOUTH + age))
+        factor = min(0.05 + progress / WARM_UP, 1 - progress) * (1 + 3 * BOOST_STEPS / (BOOST_STEPS + age))
     for optimiser, share in zip(optimisers, (1, 1 / 3), strict=False):  # beside Muon, Adam takes smaller steps
         optimiser.param_groups[0]["lr"].fill_(recipe.learning_rate * factor * share)

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from burstfuse.networks.base import Batch, mixed_precision
+from burstfuse.networks.base import Batch
+from burstfuse.networks.devices import mixed_precision
 
 RENEWAL = 1.4  # a recording lasts until the steps taken have grown by this factor
 

@@ -14,7 +14,8 @@ from torch import Tensor, distributed, nn
 from burstfuse.core.colour import srgb_encode
 from burstfuse.core.errors import BurstError
 from burstfuse.core.metrics import psnr
-from burstfuse.networks.base import Batch, Model
+from burstfuse.networks.base import Batch, Network
+from burstfuse.networks.losses import training_loss
 from burstfuse.networks.weights import Stored, load_weights, save_weights
 from burstfuse.research.training.batches import batches, reused
 from burstfuse.research.training.optimiser import make_optimisers, set_learning_rate
@@ -45,12 +46,12 @@ class Run:
 class _Objective(nn.Module):
     """DistributedDataParallel only follows `forward`."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Network) -> None:
         super().__init__()
         self.model = model
 
     def forward(self, batch: Batch, progress: float) -> Tensor:
-        return self.model.loss(batch, progress)
+        return training_loss(self.model, batch, progress)
 
 
 def train(
@@ -100,7 +101,7 @@ def train(
                     "step": record["steps"],
                     "minutes": round(record["seconds"] / 60, 2),
                     "loss": round(torch.stack(losses).nanmean().item(), 5),
-                    "psnr": round(_validate(model, validation, device), 3),
+                    "psnr": round(_validate(model, validation), 3),
                 }
                 losses.clear()
                 record["curve"].append(point)
@@ -113,13 +114,13 @@ def train(
     return finished
 
 
-def _validate(model: Model, examples: list[Example], device: torch.device) -> float:
+def _validate(model: Network, examples: list[Example]) -> float:
     """Mean PSNR as displayed, on bursts simulated from photos that training never sees."""
     scores = []
     model.eval()
     with model.calibrating():
         for example in examples:
-            rgb = model.render(example.cloud, example.cloud.window, device)
+            rgb = model.render(example.cloud, example.cloud.window)
             scores.append(min(psnr(*(srgb_encode(x @ example.camera_to_display.T) for x in (rgb, example.truth))), 60))
     model.train()
     return float(np.mean(scores))
@@ -134,8 +135,8 @@ def _begun(start: Stored, photos: list[np.ndarray], run: Run) -> Stored:
 
 def _resumed(start: Stored, run: Run) -> Stored:
     stored = load_weights(run.checkpoint)
-    # Training measures the peaks. A new fast model is its one preset, which may have changed since the checkpoint.
-    same = stored.model.config | {"peaks": None} == start.model.config | {"peaks": None}
+    # Training measures the ranges. A new fast model is its one preset, which may have changed since the checkpoint.
+    same = stored.model.config | {"activation_ranges": None} == start.model.config | {"activation_ranges": None}
     is_preset = start.model.architecture == "fast" and not start.training
     if stored.model.architecture != start.model.architecture or not (same or is_preset):
         raise BurstError(f"{run.checkpoint}: the checkpoint of another model. Choose another output name.")

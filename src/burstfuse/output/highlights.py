@@ -1,27 +1,24 @@
-"""What is done to the merged picture: highlights, shading, and white balance where the file gives none."""
+"""Giving clipped highlights the colour that no frame recorded."""
 
 import cv2
 import numpy as np
 
-from burstfuse.core.frame import Frame
 from burstfuse.core.jit import jit
-from burstfuse.core.lens import Lens
 from burstfuse.core.resample import sample_at
 from burstfuse.samples.cloud import BLOCK
 from burstfuse.samples.geometry import Geometry
-from burstfuse.weigh.range import Range
+from burstfuse.weigh.headroom import Headroom
 
 # Noise and interpolation leave a clipped colour a little under the ceiling, so it is doubted from here on.
 DOUBTED, CLIPPED = 0.88, 0.96
-SHADING_GRID = 384  # points along each side, at most
 
 
 def mend_highlights(
-    rgb: np.ndarray, neutral: np.ndarray, limits: Range, shading: np.ndarray, geometry: Geometry
+    rgb: np.ndarray, neutral: np.ndarray, headroom: Headroom, shading: np.ndarray, geometry: Geometry
 ) -> None:
     """In place: a colour that no frame recorded follows the others, so that white stays white."""
-    ceiling = limits.ceiling
-    saturated: np.ndarray = limits.saturated.astype(np.float32)
+    ceiling = headroom.ceiling
+    saturated: np.ndarray = headroom.saturated.astype(np.float32)
     shape = -(-len(rgb) // BLOCK), -(-rgb.shape[1] // BLOCK)
     if geometry.warp or geometry.is_cropped or geometry.scale != 1:
         at = ((geometry.sources(shape)[1] + 0.5) / BLOCK - 0.5).astype(np.float32)
@@ -80,37 +77,3 @@ def _mend(
             if over > 1:  # nothing was measured up there, and an editor would show the whole picture darker for it
                 for c in range(3):
                     pixel[c] /= over
-
-
-def correct_shading(rgb: np.ndarray, shading: np.ndarray) -> None:
-    """In place. It comes after the merge, where it leaves the noise model true."""
-    if (shading != 1).any():
-        for colour in range(3):
-            rgb[..., colour] *= cv2.resize(shading[..., colour], rgb.shape[1::-1])
-
-
-def shading_gains(lens: Lens, geometry: Geometry) -> np.ndarray:
-    """A small (rows, columns, 3) picture of the gains over the output."""
-    if not lens.shading:
-        return np.ones((1, 1, 3), np.float32)
-    corrected, sensor = geometry.sources((min(geometry.size[0], SHADING_GRID), min(geometry.size[1], SHADING_GRID)))
-    gains = [entry.gain(corrected if entry.after_warp else sensor) for entry in lens.shading]
-    return np.prod(gains, 0).clip(1 / 64, 64).astype(np.float32)
-
-
-def white_balance(frame: Frame, rgb: np.ndarray) -> tuple[np.ndarray, str | None]:
-    """The camera RGB of white, and a note if it had to be guessed."""
-    metadata = frame.metadata
-    if frame.monochrome:
-        return np.ones(3), None
-    if metadata.neutral is not None:
-        return metadata.neutral, None
-    if metadata.xyz_to_camera is not None:
-        daylight = metadata.xyz_to_camera @ (0.95047, 1, 1.08883)
-        return daylight / daylight.max(), "The file has no white balance, so daylight is assumed."
-    pixels = rgb[:: max(1, len(rgb) // 200), :: max(1, rgb.shape[1] // 200)].reshape(-1, 3)
-    pixels = pixels[pixels.max(1) < DOUBTED * frame.levels.ceiling]
-    total = np.square(pixels.clip(0), dtype=float).sum(0) ** 0.5  # grey world, leaning to the bright parts
-    if total[1] > 0 and all(0.3 < ratio < 1.15 for ratio in total[::2] / total[1]):  # as some light on some sensor
-        return total / total.max(), "There is no colour data: white balance is guessed, and primaries taken as sRGB."
-    return np.ones(3), "There is no colour data: the values are taken as linear sRGB."

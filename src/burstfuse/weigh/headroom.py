@@ -1,33 +1,30 @@
 """Leaving clipped samples out wherever a darker frame saw the scene, and noting what limit remains."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from burstfuse.align.register import Registered
 from burstfuse.core.frame import Levels
-from burstfuse.core.resample import resampled
 from burstfuse.guides.blocks import block_means, clipped_blocks
-from burstfuse.samples.cloud import BLOCK, MESH_PITCH, NO_LIMIT, mesh_nodes
+from burstfuse.samples.cloud import BLOCK
 from burstfuse.weigh.clipping import among_clipped, nearly_clipped
+from burstfuse.weigh.weighed import Weighed
 
 DARKER = 1.08  # how much more a frame has to see before it replaces another's highlights
 LEAST_AGREEMENT = 64  # of 255
 
 
-class Range(NamedTuple):
+class Headroom(NamedTuple):
     """The maps are per block of the reference."""
 
     ceiling: np.ndarray  # (rows, columns, 3) the brightest value that the samples kept there can record
     saturated: np.ndarray  # (rows, columns) bool: some green samples that were kept there are clipped
     left_out: np.ndarray  # (N, 2) row and column of single clipped samples of the reference that are to be left out
-    limits: list[int]  # for each frame, as in `FrameSamples`
-    weights: list[np.ndarray]  # likewise
 
 
-def drop_clipped(frames: Sequence[Registered]) -> Range:
+def drop_clipped(frames: Sequence[Weighed]) -> tuple[list[Weighed], Headroom]:
     """The reference comes first. Blocks that are all but clipped lose their weight.
 
     The darkest frames keep their clipped samples, and so does the reference where no darker frame agrees with it: they
@@ -37,8 +34,7 @@ def drop_clipped(frames: Sequence[Registered]) -> Range:
     highest = max(frame.exposure.ceiling for frame in frames)
     ceiling = np.full((*reference.agreement.shape, 3), reference.exposure.ceiling, np.float32)
     own = _clipped(reference)
-    saturated, limits = np.zeros(own.shape[:2], bool), [NO_LIMIT] * len(frames)
-    weights = [frame.weights for frame in frames]
+    saturated, kept = np.zeros(own.shape[:2], bool), list(frames)
     for index, frame in enumerate(frames[1:], 1):
         level, darkest = frame.exposure.ceiling, frame.exposure.ceiling * DARKER > highest
         sees_more = level > DARKER * reference.exposure.ceiling
@@ -46,39 +42,30 @@ def drop_clipped(frames: Sequence[Registered]) -> Range:
             continue
         clipped = _clipped(frame)
         if not darkest and clipped.any():
-            weights[index] = among_clipped(frame.weights, clipped, frame.exposure.light) * ~_nearly_clipped(frame)
-            limits[index] = _level(frame.exposure.frame.levels)
+            weights = among_clipped(frame.weights, clipped, frame.exposure.light) * ~_nearly_clipped(frame)
+            kept[index] = replace(frame, weights=weights, limit=_level(frame.exposure.frame.levels))
         if sees_more:
             useful = (frame.agreement > LEAST_AGREEMENT)[..., None] & (~clipped | darkest)
-            seen = onto_reference(np.dstack([useful, useful[..., 1] & clipped[..., 1]]).astype(np.uint8), frame)
+            seen = frame.onto_reference(np.dstack([useful, useful[..., 1] & clipped[..., 1]]).astype(np.uint8))
             np.maximum(ceiling, seen[..., :3] * np.float32(level), out=ceiling)
             saturated |= seen[..., 3] > 0
     replaced = ceiling > DARKER * reference.exposure.ceiling
     left_out = np.zeros((0, 2), np.int64)
     if (own & replaced).any():
         source, whole = reference.exposure.frame, _nearly_clipped(reference) & replaced
-        weights[0] = reference.weights * ~whole
+        kept[0] = replace(reference, weights=reference.weights * ~whole)
         rows, columns, planes = np.nonzero(source.levels.counts >= _level(source.levels))
         colours = source.colours[rows % len(source.colours), columns % len(source.colours), planes]
         left_out = np.stack([rows, columns], 1)[(replaced & ~whole)[rows // BLOCK, columns // BLOCK, colours]]
-    return Range(ceiling, saturated | (own & ~replaced)[..., 1], left_out, limits, weights)
+    return kept, Headroom(ceiling, saturated | (own & ~replaced)[..., 1], left_out)
 
 
-def onto_reference(blocks: np.ndarray, frame: Registered, every: int = 1) -> np.ndarray:
-    """A map of the frame's blocks, moved to the reference's, taking `every` so many; 0 where the frame did not see."""
-    nodes = mesh_nodes(frame.exposure.frame.header.size)
-    origin = cv2.perspectiveTransform(nodes - frame.motion.flow, np.linalg.inv(frame.motion.homography))
-    centre, shape = (BLOCK - 1) / 2, blocks[::every, ::every].shape
-    at = (resampled(origin, shape, every * BLOCK / MESH_PITCH, centre / MESH_PITCH) - centre) / BLOCK
-    return cv2.remap(blocks, at, None, cv2.INTER_NEAREST)
-
-
-def _nearly_clipped(frame: Registered) -> np.ndarray:
+def _nearly_clipped(frame: Weighed) -> np.ndarray:
     exposure = frame.exposure
     return nearly_clipped(*block_means(exposure.values(), exposure.frame.colours), exposure.ceiling, exposure.noise)
 
 
-def _clipped(frame: Registered) -> np.ndarray:
+def _clipped(frame: Weighed) -> np.ndarray:
     source = frame.exposure.frame
     return clipped_blocks(source.levels.counts, source.colours, _level(source.levels))
 

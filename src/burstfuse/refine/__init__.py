@@ -1,0 +1,1 @@
+"""What only aligned frames tell about the sensor and the light."""

@@ -1,0 +1,80 @@
+"""The weighing stage: how much each sample of each aligned frame counts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from burstfuse.align import subjects
+from burstfuse.align.frames import Aligned
+from burstfuse.core.noise import NoiseModel
+from burstfuse.core.parallel import Workers
+from burstfuse.guides.exposure import Exposure
+from burstfuse.guides.pairs import Prepared, Reference
+from burstfuse.samples.cloud import BLOCK, mesh_nodes
+from burstfuse.samples.motion import Motion
+from burstfuse.weigh.headroom import Headroom, drop_clipped
+from burstfuse.weigh.trust import Trust, View, compare
+from burstfuse.weigh.weighed import Weighed
+
+DOUBTED = 0.7  # the doubt from which a block may belong to a moving subject
+LEAST_EXPLAINED = 0.2  # share of the doubt around it that its motion has to remove, or the match was chance
+SAME_LIGHT = 0.1  # within this, in natural log, noise is so alike that one weight serves all three colours
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    frames: list[Weighed]  # in the order in which they were given, the reference first
+    headroom: Headroom
+    noise: NoiseModel  # of a sample of weight 1
+
+
+def weigh(frames: Sequence[Aligned], workers: Workers) -> Weights:
+    """The reference comes first."""
+    weighed = [Weighed.as_reference(frames[0].exposure)]
+    if len(frames) > 1:
+        with workers.timing("weigh"):
+            judge = _Judge(frames[0].exposure)
+        weighed += workers.each("weigh", judge.weigh, frames[1:])
+    with workers.timing("weigh"):
+        return Weights(*drop_clipped(weighed), _checked_noise(weighed))
+
+
+class _Judge:
+    def __init__(self, exposure: Exposure) -> None:
+        self.reference = Reference(exposure)
+        self.usual_view = View.of(self.reference.usual)
+
+    def weigh(self, frame: Aligned) -> Weighed:
+        own, mine = self.reference.pair(frame.exposure)
+        view = self.usual_view if mine is self.reference.usual else View.of(mine)
+        trust = _trust(frame.exposure, own, view, frame.motion)
+        parts = tuple(self._subjects(frame, own, mine, view, trust))
+        maps = trust.weights, (trust.agreement * 255).astype(np.uint8)
+        return Weighed(frame.exposure, frame.motion, *maps, trust.softness, trust.noise_ratio, subjects=parts)
+
+    def _subjects(self, frame: Aligned, own: Prepared, mine: Prepared, view: View, whole: Trust) -> Iterator[Weighed]:
+        """Each takes only what is left of a sample's trust, so that none counts twice."""
+        left, period = whole.doubt.copy(), len(frame.exposure.frame.colours)
+        for window, motion in subjects.follow(own, mine, frame.motion, left > DOUBTED, period):
+            part, free = frame.exposure.cropped(window), left[window.divided(BLOCK)]
+            trust = _trust(part, Prepared(self.reference.guide_of(part), own.grey_noise), view, motion, whole)
+            taken = free * trust.agreement
+            if taken.sum() > LEAST_EXPLAINED * free.sum():
+                weights = trust.weights * free[..., None]
+                yield Weighed(frame.exposure, motion, weights, (taken * 255).astype(np.uint8), part=window)
+                free -= taken
+
+
+def _trust(exposure: Exposure, own: Prepared, reference: View, motion: Motion, whole: Trust | None = None) -> Trust:
+    size, alike = exposure.frame.header.size, abs(np.log(exposure.light)) <= SAME_LIGHT
+    return compare(View.of(own), reference, mesh_nodes(size) + motion.displacement(size), alike, whole)
+
+
+def _checked_noise(frames: list[Weighed]) -> NoiseModel:
+    """Texture can pass for noise within one frame, but it cancels between aligned ones."""
+    reference = frames[0].exposure
+    if reference.frame.noise or len(frames) == 1:
+        return reference.noise
+    ratio = float(np.median([frame.noise_ratio for frame in frames[1:]]))
+    return reference.noise.louder(float(np.clip(ratio / 0.85, 0.25, 1)) ** 0.5)
