@@ -65,7 +65,6 @@ class Session:
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = 1  # a tile for each core beats all cores on each tile
         settings.log_severity_level = 4  # what matters is raised
-        settings.enable_cpu_mem_arena = settings.enable_mem_pattern = False  # they would hold memory between merges
         onnxruntime.disable_telemetry_events()
         try:
             self.session = onnxruntime.InferenceSession(model.SerializeToString(), settings, ["CPUExecutionProvider"])
