@@ -1,6 +1,7 @@
 """Faster ways to train and to merge give what the plain ways give. The CUDA tests skip without a GPU."""
 
 import itertools
+from functools import partial
 
 import pytest
 import torch
@@ -12,6 +13,7 @@ from burstfuse.research.training import batches, trainer
 from burstfuse.research.training.optimiser import make_optimisers, set_learning_rate
 from burstfuse.research.training.steps import RecordedSteps, Steps
 from burstfuse.simulate.photos import load_photos
+from burstfuse.simulate.protocols import PROTOCOLS
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
@@ -39,7 +41,9 @@ def test_recorded_steps_learn_what_plain_ones_do(photos, name):
         model = PRESETS[name]["small"].build().to(device, memory_format=torch.channels_last)
         optimisers = make_optimisers(model, model.recipe)
         steps = kind(trainer._Objective(model), optimisers)
-        stream = batches.batches(model, load_photos(photos), [0], 0, 0, device)
+        stream = batches.batches(
+            model, partial(PROTOCOLS[model.recipe.protocol], load_photos(photos)), [0], 0, 0, device
+        )
         for step in range(25):
             set_learning_rate(optimisers, model.recipe, 0.95 + step / 500, 10**6)
             losses.append(steps.take(next(stream), 1).item())

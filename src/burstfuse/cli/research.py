@@ -1,6 +1,7 @@
 """`burstfuse train`, `evaluate`, `reproduce`, `export`, `kernels` and `score`."""
 
 import os
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +13,7 @@ from burstfuse.cli.console import progress_bar, say, say_table
 from burstfuse.core.errors import BurstError
 from burstfuse.core.extras import require
 
-Photos = Annotated[Path, Argument(metavar="PHOTOS", help="A folder of sharp sRGB photos.")]
+Photos = Annotated[Path, Argument(metavar="PHOTOS", help="A folder of sharp sRGB photos, or clean raws.")]
 Seed = Annotated[int, Option(min=0)]
 Reuse = Annotated[
     int, Option(min=1, max=64, metavar="N", help="Train on each burst N times, in batches N times as large. For GPUs.")
@@ -43,6 +44,10 @@ def train(
     preset: Annotated[Preset, Option(help="The published size, or one that two cores can train.")] = Preset.SMALL,
     seed: Seed = 0,
     resume: Annotated[bool, Option("--resume", help="Go on from the checkpoint beside the output.")] = False,
+    darks: Annotated[Path | None, Option(metavar="FOLDER", help="Dark frames, to use as the read noise.")] = None,
+    rate: Annotated[
+        float | None, Option(min=0, max=1, help="The learning rate to start from.", show_default="the model's own")
+    ] = None,
     reuse: Reuse = 1,
     device: p.DeviceChoice = p.Device.AUTO,
     threads: p.Threads = None,
@@ -57,10 +62,12 @@ def train(
     from burstfuse.networks.weights import Stored, load_weights, restore_recipe
     from burstfuse.research.training import trainer
     from burstfuse.research.training.cores import share_cores
-    from burstfuse.simulate.photos import load_photos
+    from burstfuse.simulate.photos import load_darks, load_photos
 
     chosen = pick_device(device)
-    run = trainer.Run(output, minutes, seed, resume, share_cores(threads, chosen), chosen, reuse)
+    run = trainer.Run(
+        output, minutes, seed, resume, share_cores(threads, chosen), chosen, reuse, darks and load_darks(darks)
+    )
     check_output(output, [], force=force, formats=(".safetensors",))
     if run.checkpoint.exists() and not (resume or force):
         raise BurstError(
@@ -70,6 +77,8 @@ def train(
         start = restore_recipe(load_weights(Path(model)))
     else:
         start = Stored(find_preset(model, preset).build(seed), [])
+    if rate is not None:
+        start.model.recipe = replace(start.model.recipe, learning_rate=rate)
 
     def report(point: dict[str, float]) -> None:
         if not quiet:

@@ -71,7 +71,7 @@ def log_mse(rgb: Tensor, truth: Tensor, camera_to_display: Tensor, level_weight:
     error = mse(rgb, truth)
     if level_weight:
         error = error + level_weight * mse(*(functional.avg_pool2d(x.float(), x.shape[-1] // 3) for x in (rgb, truth)))
-    return (error + 6e-5).log().mean()  # past 42 dB, as on a blank crop, there is little left to see
+    return (error + 2e-5).log().mean()  # past 47 dB, as on a blank crop, there is little left to see
 
 
 def kpn_curve(x: Tensor) -> Tensor:

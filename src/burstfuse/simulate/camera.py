@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -24,6 +25,7 @@ _LEVELS = np.arange(256) / 255
 UNDO_GAMMA = (_LEVELS**2.2).astype(np.float32)
 UNDO_TONE_AND_GAMMA = (np.maximum(0.5 - np.sin(np.arcsin(1 - 2 * _LEVELS) / 3), 0) ** 2.2).astype(np.float32)
 TAPS, PHASES = 8, 256
+Choice = TypeVar("Choice")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,10 @@ class Example:
     cloud: Cloud
     truth: np.ndarray  # (H, W, 3) float32 linear camera RGB
     camera_to_display: np.ndarray  # (3, 3): to the linear RGB in which errors are measured
+
+
+def pick(chances: dict[Choice, float], rng: np.random.Generator) -> Choice:
+    return list(chances)[rng.choice(len(chances), p=list(chances.values()))]
 
 
 def random_colour_matrix(rng: np.random.Generator) -> np.ndarray:
@@ -99,6 +105,12 @@ def add_noise(light: np.ndarray, noise: NoiseModel, rng: np.random.Generator) ->
 _cached_nodes = cache(mesh_nodes)
 
 
+def affine_mesh(size: tuple[int, int], sensor_to_output: np.ndarray) -> np.ndarray:
+    """A frame's mesh, from a (3, 2, 3) affine map for each colour."""
+    maps = sensor_to_output.astype(np.float32)
+    return _cached_nodes(size) @ maps[:, None, :, :2].swapaxes(2, 3) + maps[:, None, None, :, 2]
+
+
 def as_samples(
     values: np.ndarray,
     colours: np.ndarray,
@@ -111,11 +123,9 @@ def as_samples(
     low = float(values.min())
     step = max(float(values.max()) - low, 1e-9) / 65535
     counts = ((values - low) / step + 0.5).clip(0, 65535).astype(np.uint16)
-    maps = sensor_to_output.astype(np.float32)
-    mesh = _cached_nodes(size) @ maps[:, None, :, :2].swapaxes(2, 3) + maps[:, None, None, :, 2]
     if weights is None:
         weights = np.ones((*block_shape(size), 3), np.float32)
-    return FrameSamples(counts, colours, -low / step, step, mesh, weights, defects)
+    return FrameSamples(counts, colours, -low / step, step, affine_mesh(size, sensor_to_output), weights, defects)
 
 
 def translation(shift_xy: np.ndarray) -> np.ndarray:

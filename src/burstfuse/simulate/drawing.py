@@ -24,7 +24,7 @@ def overprint(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.resize(canvas, photo.shape[:2], interpolation=cv2.INTER_AREA)
 
 
-def lamps(side: int, rng: np.random.Generator) -> np.ndarray:
+def windows(side: int, rng: np.random.Generator) -> np.ndarray:
     """(side, side) float32 in [0, 1]: windows with bars across them, and points of light."""
     lit = _shapes(side, rng, most=3)
     if rng.random() < 0.6:
@@ -35,7 +35,7 @@ def lamps(side: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _paint(rng: np.random.Generator) -> np.ndarray:
-    saturation = rng.choice([0.01, 0.05, 0.25, 1.0], p=[0.45, 0.3, 0.17, 0.08])
+    saturation = rng.choice([0.01, 0.05, 0.25, 1.0], p=[0.4, 0.24, 0.18, 0.18])
     return (255 * ((1 - saturation) * rng.beta(0.6, 0.6) + saturation * rng.random(3))).astype(np.uint8)
 
 

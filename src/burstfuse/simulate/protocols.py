@@ -5,31 +5,37 @@ from functools import partial
 
 import numpy as np
 
+from burstfuse.core.errors import BurstError
 from burstfuse.simulate import handheld, papers
 from burstfuse.simulate.camera import Example
-from burstfuse.simulate.photos import training_crop
+from burstfuse.simulate.photos import as_srgb, training_crop
 
 Photos = list[np.ndarray]
 Generator = np.random.Generator
 
 
+def _developed_crop(photos: Photos, side: int, rng: Generator) -> np.ndarray:
+    """The papers start from sRGB."""
+    return as_srgb(training_crop(photos, side, rng))
+
+
 def _ckn(photos: Photos, side: int, rng: Generator) -> Example:
-    photo = training_crop(photos, side + 2 * papers.CKN_MARGIN, rng)
+    photo = _developed_crop(photos, side + 2 * papers.CKN_MARGIN, rng)
     return papers.ckn_burst(photo, papers.brooks_noise(rng), rng, papers.jitter(rng))
 
 
 def _ckn_wide(photos: Photos, side: int, rng: Generator) -> Example:
     """For weights that meet real raws: more noise, and often better alignment, than the paper trains on."""
-    photo = training_crop(photos, side + 2 * papers.CKN_MARGIN, rng)
+    photo = _developed_crop(photos, side + 2 * papers.CKN_MARGIN, rng)
     return papers.ckn_burst(photo, papers.wide_noise(rng), rng, papers.jitter(rng) * rng.random())
 
 
 def _fringes(photos: Photos, side: int, rng: Generator) -> Example:
-    return papers.fringed_frame(training_crop(photos, side + 2 * papers.CKN_MARGIN, rng), papers.wide_noise(rng), rng)
+    return papers.fringed_frame(_developed_crop(photos, side + 2 * papers.CKN_MARGIN, rng), papers.wide_noise(rng), rng)
 
 
 def _kpn(photos: Photos, side: int, rng: Generator, grey: bool) -> Example:
-    photo = training_crop(photos, (side + 2 * papers.KPN_MARGIN) * int(rng.integers(1, 3)), rng)
+    photo = _developed_crop(photos, (side + 2 * papers.KPN_MARGIN) * int(rng.integers(1, 3)), rng)
     return papers.kpn_burst(photo, side, papers.kpn_noise(rng), rng, grey=grey, white=10 ** rng.uniform(-1, 0))
 
 
@@ -48,3 +54,12 @@ PROTOCOLS: dict[str, Callable[[Photos, int, Generator], Example]] = {
     "kpn_colour": partial(_kpn, grey=False),
     "kpn_raw": _kpn_raw,
 }
+
+
+def simulator(protocol: str, darks: np.ndarray | None) -> Callable[[Photos, int, Generator], Example]:
+    """One of the PROTOCOLS, with `darks` as its read noise."""
+    if darks is None:
+        return PROTOCOLS[protocol]
+    if protocol != "handheld":
+        raise BurstError("--darks: the papers' models are trained on the papers' noise. Leave it out, or train fast.")
+    return partial(handheld.simulate, darks=darks)

@@ -1,6 +1,6 @@
 """Simulated examples, stacked into batches by worker processes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import cv2
@@ -11,8 +11,8 @@ from torch.utils.data import DataLoader, Dataset
 
 from burstfuse.networks.base import Batch, Network
 from burstfuse.simulate.camera import Example
-from burstfuse.simulate.protocols import PROTOCOLS
 
+Simulate = Callable[[int, np.random.Generator], Example]  # from a side in pixels
 KEPT = 256  # batches that wait to be used again
 
 
@@ -31,25 +31,24 @@ def collate(model: Network, examples: list[Example]) -> Batch:
 class _Steps(Dataset[Batch]):
     """A step's batch depends on the seed and the step alone, so a resumed run sees what it would have seen."""
 
-    def __init__(self, model: Network, photos: list[np.ndarray], seed: Sequence[int]) -> None:
+    def __init__(self, model: Network, simulate: Simulate, seed: Sequence[int]) -> None:
         with torch.device("meta"):  # workers need the model's inputs, not its weights
             self.model = type(model)(**model.config)
-        self.recipe, self.photos, self.seed = model.recipe, photos, seed
+        self.recipe, self.simulate, self.seed = model.recipe, simulate, seed
 
     def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng([*self.seed, step])
-        simulate = PROTOCOLS[self.recipe.protocol]
-        return collate(self.model, [simulate(self.photos, self.recipe.crop, rng) for _ in range(self.recipe.batch)])
+        return collate(self.model, [self.simulate(self.recipe.crop, rng) for _ in range(self.recipe.batch)])
 
 
 def batches(
-    model: Network, photos: list[np.ndarray], seed: Sequence[int], first: int, workers: int, device: torch.device
+    model: Network, simulate: Simulate, seed: Sequence[int], first: int, workers: int, device: torch.device
 ) -> Iterator[Batch]:
     """Endless batches from step `first` on. With no workers they are made in this process."""
     threads = cv2.getNumThreads()
     cv2.setNumThreads(0)  # OpenCV's thread pool does not survive a fork
     try:
-        steps, pinned = _Steps(model, photos, seed), device.type == "cuda"
+        steps, pinned = _Steps(model, simulate, seed), device.type == "cuda"
         for batch in DataLoader(steps, None, sampler=range(first, 2**31), num_workers=workers, pin_memory=pinned):
             yield batch.map(lambda x: x.to(device, non_blocking=pinned))
     finally:

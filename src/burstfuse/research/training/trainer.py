@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +17,12 @@ from burstfuse.core.errors import BurstError
 from burstfuse.core.metrics import psnr
 from burstfuse.networks.base import Batch, Network
 from burstfuse.networks.losses import training_loss
-from burstfuse.networks.weights import Stored, load_weights, save_weights
+from burstfuse.networks.weights import Stored, load_weights, restore_recipe, save_weights
 from burstfuse.research.training.batches import batches, reused
 from burstfuse.research.training.optimiser import make_optimisers, set_learning_rate
 from burstfuse.research.training.steps import RecordedSteps, Steps
 from burstfuse.simulate.camera import Example
-from burstfuse.simulate.protocols import PROTOCOLS
+from burstfuse.simulate.protocols import simulator
 
 VALIDATIONS = 20  # points on the curve; each also writes a checkpoint
 LONGEST_GAP_S = 300  # between checkpoints
@@ -37,6 +38,7 @@ class Run:
     workers: int = 0  # processes that simulate bursts
     device: torch.device = torch.device("cpu")  # noqa: RUF009
     reuse: int = 1  # how often each burst is trained on, on average; batches grow by the same factor
+    darks: np.ndarray | None = None  # real read noise for the simulator
 
     @property
     def checkpoint(self) -> Path:
@@ -63,7 +65,7 @@ def train(
     record["minutes"] = run.minutes
     held_out = photos[HELD_OUT // 2 :: HELD_OUT] or photos
     photos = [photo for n, photo in enumerate(photos) if n % HELD_OUT != HELD_OUT // 2]
-    recipe, simulate = model.recipe, PROTOCOLS[model.recipe.protocol]
+    recipe, simulate = model.recipe, simulator(model.recipe.protocol, run.darks)
     rng = np.random.default_rng(0)
     validation = [simulate(held_out, recipe.crop, rng) for _ in range(min(96, 8 + round(20 * run.minutes)))]
     with _processes(run.device) as (rank, device):
@@ -79,7 +81,7 @@ def train(
         budget_s = 60 * run.minutes
         gap_s = min(budget_s / VALIDATIONS, LONGEST_GAP_S)
         losses = []
-        stream = batches(model, photos, (record["seed"], rank), record["steps"], run.workers, device)
+        stream = batches(model, partial(simulate, photos), (record["seed"], rank), record["steps"], run.workers, device)
         if run.reuse > 1:
             stream = reused(stream, run.reuse)
         while record["seconds"] < budget_s:
@@ -129,6 +131,7 @@ def _validate(model: Network, examples: list[Example]) -> float:
 def _begun(start: Stored, photos: list[np.ndarray], run: Run) -> Stored:
     record = {"recipe": asdict(start.model.recipe), "photos": len(photos), "seed": run.seed, "device": run.device.type}
     record |= {"threads": torch.get_num_threads(), "workers": run.workers, "reuse": run.reuse, "processes": 1}
+    record |= {"darks": 0 if run.darks is None else len(run.darks)}
     record |= {"steps": 0, "seconds": 0.0, "curve": []}
     return Stored(start.model.train(), [*start.training, record])
 
@@ -140,7 +143,7 @@ def _resumed(start: Stored, run: Run) -> Stored:
     is_preset = start.model.architecture == "fast" and not start.training
     if stored.model.architecture != start.model.architecture or not (same or is_preset):
         raise BurstError(f"{run.checkpoint}: the checkpoint of another model. Choose another output name.")
-    return stored
+    return restore_recipe(stored)
 
 
 def _optimiser_tensors(optimisers: list[torch.optim.Optimizer]) -> dict[str, Tensor]:
