@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from burstfuse.calibrate.defects import find_defects
 from burstfuse.calibrate.noise import noise_models
 from burstfuse.calibrate.reference import find_copies, rank_references
+from burstfuse.calibrate.saturation import with_true_saturation
 from burstfuse.core.frame import Frame
 from burstfuse.core.parallel import Workers
 from burstfuse.guides.exposure import Exposure
@@ -24,6 +25,9 @@ def calibrate(frames: Sequence[Frame], reference: int | None, workers: Workers) 
     with workers.timing("calibrate"):
         copies = find_copies(frames, reference or 0)
         originals = {index: frame for index, frame in enumerate(frames) if index not in copies}
+        for iso in {frame.header.settings.iso for frame in originals.values()}:
+            alike = {index: frame for index, frame in originals.items() if frame.header.settings.iso == iso}
+            originals.update(zip(alike, with_true_saturation(list(alike.values())), strict=True))
         noises = noise_models(list(originals.values()))
         defects = find_defects(list(originals.values()), noises)
     exposures = {

@@ -32,7 +32,7 @@ def noise_models(frames: Sequence[Frame]) -> list[NoiseModel]:
     return models
 
 
-def estimate_noise(frames: Sequence[Frame]) -> NoiseModel:
+def estimate_noise(frames: Sequence[Frame], most: int = MOST_PATCHES) -> NoiseModel:
     """After Ponomarenko et al. (2007): patches are picked for having little in their low frequencies, and their
     high frequencies are measured. In noise the two are independent, so picking does not bias the measure.
     """
@@ -41,7 +41,7 @@ def estimate_noise(frames: Sequence[Frame]) -> NoiseModel:
     floor = cut_level(frames[0])
     step = frames[0].levels.step / frames[0].levels.span
     fits = [
-        _fit(np.concatenate([_patches(frame, plane, MOST_PATCHES // len(frames)) for frame in frames]), floor, step)
+        _fit(np.concatenate([_patches(frame, plane, most // len(frames)) for frame in frames]), floor, step)
         for plane in planes
     ]
     return NoiseModel.of(*np.transpose(fits))
