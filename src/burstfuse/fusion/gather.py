@@ -19,9 +19,8 @@ def gather(weights: Weights, geometry: Geometry, workers: Workers) -> Cloud:
     def samples(frame: Weighed) -> FrameSamples:
         exposure, mask = frame.exposure, first if frame is weights.frames[0] else others
         levels, colours, mesh = exposure.frame.levels, exposure.frame.colours, geometry.mesh(frame.motion)
-        whole = FrameSamples(
-            levels.counts, colours, levels.black, exposure.gain, mesh, frame.weights, mask, frame.limit
-        )
+        placed = levels.counts, colours, levels.black, exposure.gain, mesh, frame.weights, mask
+        whole = FrameSamples(*placed, frame.limit, correction=exposure.correction, clip=levels.clip)
         subjects = (
             replace(whole, mesh=geometry.mesh(found.motion, found.part), weights=found.weights, part=found.part)
             for found in frame.subjects

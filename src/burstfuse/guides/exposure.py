@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from burstfuse.core import cfa
 from burstfuse.core.cfa import like_neighbours
 from burstfuse.core.frame import Frame
-from burstfuse.core.jit import jit
 from burstfuse.core.noise import NoiseModel
 from burstfuse.core.window import Window
+from burstfuse.samples.readout import NO_CORRECTION, Correction, Readout
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +20,7 @@ class Exposure:
     sensor_noise: NoiseModel
     defects: np.ndarray  # (N, 2) row, column
     light: float = 1.0  # how many times as bright as the reference it was recorded
+    correction: Correction = NO_CORRECTION
 
     @property
     def noise(self) -> NoiseModel:
@@ -42,26 +43,34 @@ class Exposure:
         header, levels = replace(self.frame.header, size=counts.shape[:2]), replace(self.frame.levels, counts=counts)
         defects = self.defects - (window.top, window.left)
         defects = defects[((defects >= 0) & (defects < header.size)).all(1)]
-        return replace(self, frame=replace(self.frame, header=header, levels=levels), defects=defects)
+        frame = replace(self.frame, header=header, levels=levels)
+        return replace(self, frame=frame, defects=defects, correction=self.correction.cropped(window))
+
+    def offset(self, rows: ArrayLike = 0, columns: ArrayLike = 0) -> "Exposure":
+        """With more taken off the `Correction`'s rows and columns, with 0 = black and 1 = white as recorded."""
+        span = self.frame.levels.span
+        return replace(self, correction=self._terms.offset(np.multiply(rows, span), np.multiply(columns, span)))
+
+    def scaled(self, rows: ArrayLike = 1, columns: ArrayLike = 1) -> "Exposure":
+        """With further gains on the `Correction`'s rows and columns."""
+        return replace(self, correction=self._terms.scaled(rows, columns))
+
+    def without(self, pattern: np.ndarray) -> "Exposure":
+        """With (P, H, W) float32 counts taken off. They are not copied."""
+        return replace(self, correction=self._terms._replace(photosite_offsets=pattern))
+
+    @property
+    def _terms(self) -> Correction:
+        return self.correction if len(self.correction.row_gains) else Correction.neutral(self.frame.header.size)
+
+    @property
+    def readout(self) -> Readout:
+        levels = self.frame.levels
+        scale = np.float32(levels.black), np.float32(self.gain), int(levels.clip)
+        return Readout(levels.counts, self.frame.colours, *scale, self.correction)
 
     def values(self, ceiling: float = np.inf, balance: np.ndarray | None = None) -> np.ndarray:
         """(H, W, P) float32, cut off at `ceiling`, then times each colour's `balance`; defects are filled in."""
-        levels, colours = self.frame.levels, self.frame.colours
-        gains = (np.ones(3) if balance is None else balance)[colours].astype(np.float32)
-        row_gains = np.ascontiguousarray(cfa.tiled(gains, (len(gains), levels.counts.shape[1])))
-        values = _scaled(levels.counts, np.float32(levels.black), np.float32(self.gain), np.float32(ceiling), row_gains)
-        values[tuple(self.defects.T)] = like_neighbours(values, self.defects, len(colours))
+        values = self.readout.values(Window(0, 0, *self.frame.header.size), ceiling, balance)
+        values[tuple(self.defects.T)] = like_neighbours(values, self.defects, len(self.frame.colours))
         return values
-
-
-@jit
-def _scaled(
-    counts: np.ndarray, black: np.float32, gain: np.float32, ceiling: np.float32, gains: np.ndarray
-) -> np.ndarray:
-    values = np.empty(counts.shape, np.float32)
-    for row in range(len(counts)):
-        source, target, factor = counts[row].reshape(-1), values[row].reshape(-1), gains[row % len(gains)].reshape(-1)
-        for k in range(len(source)):
-            value = (np.float32(source[k]) - black) * gain
-            target[k] = (value if value < ceiling else ceiling) * factor[k]
-    return values

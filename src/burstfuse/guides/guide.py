@@ -8,10 +8,14 @@ import numpy as np
 from burstfuse.core.frame import Frame
 from burstfuse.core.jit import jit
 from burstfuse.core.noise import NoiseModel
+from burstfuse.core.window import Window
 from burstfuse.guides.blocks import block_means, clipped_blocks
 from burstfuse.guides.exposure import Exposure
+from burstfuse.samples.cloud import BLOCK, block_shape
 
 DETAIL_NOISE = 0.353  # `detail_energy` of a grey guide's noise, per unit of variance
+BAND = 8  # times the `_margin`: the rows that are worked out at a time, a few megabytes
+BALANCE_RANGE = 0.4, 3  # about what cameras need from candlelight to shade; beyond it, the scene has one colour
 
 GREY_PITCH = 2  # grey pixel (i, j) sits on sensor pixel (2i, 2j)
 GREY_VARIANCE = (70 / 256) ** 2  # what the [1 4 6 4 1] filter leaves of white noise
@@ -38,15 +42,38 @@ class Guide:
 
 def make_guide(exposure: Exposure, balance: np.ndarray, ceiling: float = np.inf) -> Guide:
     frame = exposure.frame
-    values = exposure.values(ceiling, balance)
-    colour, texture = block_means(values, frame.colours)
+    (height, width), blocks = frame.header.size, block_shape(frame.header.size)
+    grey = np.empty((-(-height // GREY_PITCH), -(-width // GREY_PITCH)), np.float32)
+    colour, texture = np.empty((*blocks, 3), np.float32), np.empty(blocks, np.float32)
+    for band in _bands(frame):
+        at, at_blocks = band.divided(GREY_PITCH), band.divided(BLOCK)
+        grey[at], colour[at_blocks], texture[at_blocks] = _reduced_band(exposure, band, balance, ceiling)
     shares = np.bincount(frame.colours.ravel()) / len(frame.colours) ** 2 / (3 if frame.monochrome else 1)
     noise = NoiseModel.of(exposure.noise.shot * balance, exposure.noise.read * balance**2)
-    grey = values[..., 0] if values.shape[2] == 1 else cv2.transform(values, np.full((1, 3), 1 / 3))
     level = min(frame.levels.clip, int(frame.levels.black + min(ceiling, exposure.ceiling) / exposure.gain + 0.5))
     clipped = clipped_blocks(frame.levels.counts, frame.colours, level)
     clipped = (clipped[..., 0] | clipped[..., 1] | clipped[..., 2]).astype(np.float32)
-    return Guide(frame, reduced(grey, frame.colours), colour, texture, clipped, noise, shares.astype(np.float32))
+    return Guide(frame, grey, colour, texture, clipped, noise, shares.astype(np.float32))
+
+
+def _bands(frame: Frame) -> list[Window]:
+    (height, width), rows = frame.header.size, BAND * _margin(frame)
+    return [Window(top, 0, min(rows, height - top), width) for top in range(0, height, rows)]
+
+
+def _margin(frame: Frame) -> int:
+    """Rows that hold whole blocks and whole patterns, and are more than the filters and a defect's neighbours reach."""
+    return 2 * BLOCK * len(frame.colours)
+
+
+def _reduced_band(exposure: Exposure, band: Window, balance: np.ndarray, ceiling: float) -> tuple[np.ndarray, ...]:
+    """Its grey, colour and texture. Finding memory for a whole frame's values would take longer than all the rest."""
+    frame = exposure.frame
+    around = band.grown(_margin(frame)).overlap(Window(0, 0, *frame.header.size))
+    values, within = exposure.cropped(around).values(ceiling, balance), band._replace(top=band.top - around.top)
+    colour, texture = (means[within.divided(BLOCK)] for means in block_means(values, frame.colours))
+    grey = values[..., 0] if values.shape[2] == 1 else cv2.transform(values, np.full((1, 3), 1 / 3))
+    return reduced(grey, frame.colours)[within.divided(GREY_PITCH)], colour, texture
 
 
 def reduced(image: np.ndarray, colours: np.ndarray) -> np.ndarray:
@@ -59,12 +86,12 @@ def reduced(image: np.ndarray, colours: np.ndarray) -> np.ndarray:
 def grey_world(frame: Frame) -> np.ndarray:
     """(3,) gains that bring the means of red and blue to green's."""
     levels, period = frame.levels, len(frame.colours)
-    stride = period * max(1, min(frame.header.size) // (100 * period))
+    stride = period * max(1, min(frame.header.size) // (100 * period))  # 100 rows are plenty for a mean
     totals = np.zeros(3)
     for y, x, plane in np.ndindex(frame.colours.shape):
         totals[frame.colours[y, x, plane]] += levels.counts[y::stride, x::stride, plane].mean() - levels.black
     means = np.maximum(totals / np.bincount(frame.colours.ravel()), 1e-3)
-    return np.clip(means[1] / means, 0.4, 3)
+    return np.clip(means[1] / means, *BALANCE_RANGE)
 
 
 def stabilised(grey: np.ndarray, shot: float, read: float) -> np.ndarray:

@@ -13,6 +13,8 @@ from burstfuse.samples.cloud import BLOCK, MESH_PITCH, Cloud, FrameSamples, mesh
 
 Demosaicker = Callable[[np.ndarray, np.ndarray], np.ndarray]  # (H, W) values, (H, W) colours -> (H, W, 3)
 BORDER = 8  # sensor pixels that a demosaicker needs around a window
+MOST_BORROWED = 1.5  # times green's detail: where there is next to no green, its noise must not be amplified
+MOST_STEPS, SETTLED_PX = 12, 0.01  # to invert a mesh. Its shift varies slowly, so two or three steps are the rule.
 
 
 def frames_of(cloud: Cloud) -> list[FrameSamples]:
@@ -37,6 +39,7 @@ def quick_demosaick(mosaic: np.ndarray, colours: np.ndarray) -> np.ndarray:
         taps = np.array(across), np.array(down)
         return cv2.sepFilter2D(values * mask, -1, *taps) / (cv2.sepFilter2D(mask, -1, *taps) + np.float32(1e-12))
 
+    # Bilinear taps, and taps for one line alone. Their faint ends decide only where a pattern has no nearer sample.
     near, narrow, wide = (0.002, 0.5, 1, 0.5, 0.002), (0.001, 1, 0.001), (1.0,) * 9
     along = [spread(mosaic, masks[1], near, narrow), spread(mosaic, masks[1], narrow, near)]
     steep = [cv2.blur(abs(cv2.Sobel(mosaic, -1, *order, ksize=1)), (5, 5)) ** 2 for order in ((1, 0), (0, 1))]
@@ -45,8 +48,8 @@ def quick_demosaick(mosaic: np.ndarray, colours: np.ndarray) -> np.ndarray:
     planes = []
     for mask in masks[::2]:
         level = spread(abs(green), mask, wide, wide) + np.float32(1e-12)
-        hue = (spread(mosaic, mask, wide, wide) / level).clip(0, 1.5)
-        filled = spread(mosaic, mask, near, near) + hue * (green - spread(green, mask, near, near))
+        ratio = (spread(mosaic, mask, wide, wide) / level).clip(0, MOST_BORROWED)
+        filled = spread(mosaic, mask, near, near) + ratio * (green - spread(green, mask, near, near))
         planes.append(np.where(mask, mosaic, filled))
     return np.dstack([planes[0], green, planes[1]])
 
@@ -59,10 +62,10 @@ def sensor_positions(frame: FrameSamples, cloud: Cloud, window: Window, colour: 
     target = np.stack(np.meshgrid(xs, ys), -1) / np.float32(cloud.scale)
     shift = frame.mesh[colour] / np.float32(cloud.scale) - mesh_nodes((len(frame.counts), frame.counts.shape[1]))
     at = target - shift[len(shift) // 2, shift.shape[1] // 2]
-    for _ in range(12):  # the shift varies slowly, so this settles at once
+    for _ in range(MOST_STEPS):
         there = sample_at(shift, at / MESH_PITCH)
         at, before = target - there, at
-        if cv2.norm(at, before, cv2.NORM_INF) < 0.01:
+        if cv2.norm(at, before, cv2.NORM_INF) < SETTLED_PX:
             break
     return at
 
@@ -73,9 +76,7 @@ def sensor_crop(frame: FrameSamples, positions: np.ndarray) -> tuple[np.ndarray,
     low, high = (np.array([pick(flat[:, 0]), pick(flat[:, 1])]).astype(int) for pick in (np.min, np.max))
     left, top = corner = np.clip(low - BORDER, 0, size - 2 * BORDER) // 2 * 2
     right, bottom = np.clip(high + BORDER + 1, corner + 2 * BORDER, size)
-    values = (frame.counts[top:bottom, left:right].astype(np.float32) - np.float32(frame.black)) * np.float32(
-        frame.gain
-    )
+    values = frame.readout.values(Window(top, left, bottom - top, right - left))
     if len(frame.defects) and frame.defects[top:bottom, left:right].any():
         period = len(frame.colours)
         around = [np.roll(values, step * period, axis) for step in (-1, 1) for axis in (0, 1)]

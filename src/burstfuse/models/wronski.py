@@ -13,7 +13,7 @@ from burstfuse.guides.guide import stabilised
 from burstfuse.models.stack import check_bayer, frames_of, sensor_crop, sensor_positions
 from burstfuse.samples.cloud import BLOCK, Cloud
 
-# Each from a signal-to-noise ratio of 6 to one of 30.
+SNR_RANGE = 6, 30  # the signal-to-noise ratios between which each of the next four runs
 K_DETAIL, K_DENOISE, D_THRESHOLD, D_TRANSITION = (0.33, 0.25), (5, 3), (0.81, 0.71), (1.24, 1)
 
 
@@ -21,10 +21,10 @@ class Wronski:
     def render(self, cloud: Cloud, window: Window) -> np.ndarray:
         check_bayer(cloud, "Wronski's method")
         frames, shot, read = frames_of(cloud), float(cloud.noise.shot[1]), float(cloud.noise.read[1])
-        stride = 2 * (len(frames[0].counts) // 200) + 1  # odd, to meet every colour
+        stride = 2 * (len(frames[0].counts) // 200) + 1  # some 100 rows give the mean; odd, to meet every colour
         brightness = max((frames[0].counts[::stride, ::stride].mean() - frames[0].black) * frames[0].gain, 0)
         snr = brightness / np.sqrt(shot * brightness + read)
-        tuning = [float(np.interp(snr, (6, 30), ends)) for ends in (K_DETAIL, K_DENOISE, D_THRESHOLD, D_TRANSITION)]
+        tuning = [float(np.interp(snr, SNR_RANGE, ends)) for ends in (K_DETAIL, K_DENOISE, D_THRESHOLD, D_TRANSITION)]
         sums = np.zeros((window.height, window.width, 3, 2))
         for frame in frames:
             at = np.stack([sensor_positions(frame, cloud, window, colour) for colour in range(3)])

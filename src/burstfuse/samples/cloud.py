@@ -14,9 +14,11 @@ import numpy as np
 
 from burstfuse.core.noise import NoiseModel
 from burstfuse.core.window import Window
-from burstfuse.samples.gather import BLOCK, MESH_PITCH, cells_touching, gather
+from burstfuse.samples.gather import BLOCK, MESH_PITCH, Choice, Placing, cells_touching, gather
+from burstfuse.samples.readout import NO_CORRECTION, Correction, Readout
 
-NO_LIMIT = 65536
+NO_LIMIT = 65536  # above every 16-bit count
+INTERPOLATED_CLIP = 0.97  # a margin: a clipped sample comes out of interpolation a few per cent low
 NO_DEFECTS = np.zeros((0, 0), np.bool_)
 
 
@@ -51,7 +53,7 @@ class FrameSamples:
 
     counts: np.ndarray  # (H, W, P) uint16; P is 1 for a mosaic and 3 for full colour
     colours: np.ndarray  # (period, period, P) uint8
-    black: float  # value = (count - black) * gain
+    black: float  # value = (count - black) * gain, but for the `correction`
     gain: float
     mesh: np.ndarray  # (3, rows, columns, 2) float32: per colour, where the `mesh_nodes` land
     weights: np.ndarray  # (ceil(H / BLOCK), ceil(W / BLOCK), 3) float32; or 1 for all three colours
@@ -59,20 +61,26 @@ class FrameSamples:
     limit: int = NO_LIMIT  # counts from here up are clipped, and left out too
     subjects: tuple["FrameSamples", ...] = ()  # parts that moved in their own way; they add to the samples above
     part: Window | None = None  # for one of those: the part of `counts` that `mesh` and `weights` cover
+    correction: Correction = NO_CORRECTION
+    clip: int = NO_LIMIT  # see `Readout`
+
+    @cached_property
+    def readout(self) -> Readout:
+        levels = np.float32(self.black), np.float32(self.gain), int(self.clip)
+        return Readout(self.counts, self.colours, *levels, self.correction)
 
     @property
     def ceiling(self) -> float:
-        """`limit` as a value, less a little for what interpolation does to a clipped sample."""
-        return np.inf if self.limit == NO_LIMIT else 0.97 * (self.limit - self.black) * self.gain
+        """`limit` as a value, for pictures that were interpolated from the samples."""
+        return np.inf if self.limit == NO_LIMIT else INTERPOLATED_CLIP * (self.limit - self.black) * self.gain
 
     def points(self, window: Window) -> Points:
-        levels = np.float32(self.black), np.float32(self.gain)
+        window = Window(*map(int, window))
         highest, lowest = self._row_extents
         first, last = np.searchsorted(lowest, window.top - 1), np.searchsorted(highest, window.top + window.height)
-        spans = cells_touching(self.mesh, max(int(first) - 1, 0), int(last) + 1, *window)
-        top, left, height, width = self.part or (0, 0, *self.counts.shape[:2])
-        arrays = self.counts[top : top + height], self.colours, self.mesh, spans, self.weights, self.defects[top:]
-        points = Points(*gather(*arrays, *levels, self.limit, (left, width), *window))
+        spans = cells_touching(self.mesh, max(int(first) - 1, 0), int(last) + 1, window)
+        placing = Placing(self.mesh, spans, Window(*map(int, self.part or (0, 0, *self.counts.shape[:2]))))
+        points = Points(*gather(self.readout, placing, Choice(self.weights, self.defects, int(self.limit)), window))
         more = [found for subject in self.subjects if len((found := subject.points(window)).x)]
         return Points.joined([points, *more]) if more else points
 
