@@ -15,8 +15,8 @@ from safetensors.torch import save_file
 from burstfuse import BurstError
 from burstfuse.core import cfa
 from burstfuse.core.window import Window
+from burstfuse.files.weights import FORMAT_VERSION, SHIPPED
 from burstfuse.models import lattice
-from burstfuse.models.weights import FORMAT_VERSION, SHIPPED
 from burstfuse.networks.fast.network import Fast
 from burstfuse.networks.presets import PRESETS
 from burstfuse.networks.weights import Stored, load_weights, save_weights

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from burstfuse.core.errors import BurstError
 from burstfuse.core.extras import require
-from burstfuse.models import weights
+from burstfuse.files import weights
 from burstfuse.models.average import AlignedAverage
 from burstfuse.models.fast import FastRenderer
 from burstfuse.models.renderer import Renderer

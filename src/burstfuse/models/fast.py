@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from burstfuse.core.graph import Graph, Session
 from burstfuse.core.window import Window
 from burstfuse.models import lattice
-from burstfuse.models.graph import Graph, Session
 from burstfuse.models.renderer import with_context
 from burstfuse.samples.cloud import Cloud
 

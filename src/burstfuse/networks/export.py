@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import fx, nn
 
-from burstfuse.models.graph import OUTPUT, Graph, Node
+from burstfuse.core.graph import OUTPUT, Graph, Node
 from burstfuse.networks.fast.layers import Entry, Exit, Up
 from burstfuse.networks.fast.network import Fast
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from burstfuse.models import weights
+from burstfuse.files import weights
 from burstfuse.networks.base import Network, Recipe
 from burstfuse.networks.export import export
 from burstfuse.networks.fast.network import Fast

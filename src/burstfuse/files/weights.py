@@ -15,11 +15,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from burstfuse.core.errors import BurstError
+from burstfuse.core.graph import Graph, Node
 from burstfuse.files.atomic import replacing
-from burstfuse.models.graph import Graph, Node
 
 FORMAT_VERSION = 2
-SHIPPED = Path(__file__).parent / "trained"
+SHIPPED = Path(__file__).parents[1] / "trained"
 OPTIMISER, GRAPH = "optimiser.", "graph."  # prefixes of the tensors that are not the network's parameters
 REMEDY = "Give a file that `burstfuse train` wrote, or a model's name."
 Tensors = dict[str, np.ndarray]
