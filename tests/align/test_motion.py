@@ -11,7 +11,7 @@ from burstfuse.calibrate.frames import calibrate
 from burstfuse.core import cfa
 from burstfuse.core.noise import NoiseModel
 from burstfuse.core.parallel import Workers
-from burstfuse.samples.cloud import BLOCK
+from burstfuse.samples.cloud import BLOCK, mesh_nodes
 from burstfuse.simulate import shoot
 from burstfuse.weigh.frames import weigh
 
@@ -191,3 +191,26 @@ def test_frames_of_a_blank_wall_all_count():
     result = merged(mosaics(flat(0.2 * NEUTRAL), 4, QUIET), QUIET)
 
     assert min(frame.used for frame in result.summary.frames) > 0.9
+
+
+def worst_error(view, world=None, noise=QUIET):
+    """Pixels, within a disc that no roll takes out of sight, for a frame whose positions look at `view` of them."""
+    world = texture(LARGE) if world is None else world
+    (motion,) = motions(mosaics([world, scenes.remapped(world, lambda xy, _: view(xy))], noise=noise, shake=0), noise)
+    nodes = mesh_nodes(LARGE) - (np.float32(LARGE[::-1]) - 1) / 2
+    errors = np.linalg.norm(nodes + motion.displacement(LARGE) - view(nodes), axis=2)
+    return errors[np.linalg.norm(nodes, axis=2) < 100].max()
+
+
+@pytest.mark.parametrize(("degrees", "zoom"), [(0, 1.06), (12, 1), (-70, 1), (180, 1)])
+def test_any_roll_or_zoom_is_found_as_exactly_as_a_shift(degrees, zoom):
+    matrix = cv2.getRotationMatrix2D((0, 0), degrees, zoom)
+
+    assert worst_error(lambda xy: cv2.transform(xy, matrix)) < 0.06
+
+
+def test_a_rolling_shutter_is_followed_along_whole_rows_into_blank_parts():
+    world = texture(LARGE)
+    world[:, 120:250] = 0.2 * NEUTRAL
+
+    assert worst_error(lambda xy: xy + np.sin(xy[..., 1:] / 25 + (0, 1)), world) < 0.3

@@ -9,6 +9,7 @@ from burstfuse.align import homography, motion
 from burstfuse.align.light import light_ratio
 from burstfuse.core.parallel import Workers
 from burstfuse.guides.exposure import Exposure
+from burstfuse.guides.guide import GREY_PITCH
 from burstfuse.guides.pairs import Prepared, Reference
 from burstfuse.samples.motion import Motion
 
@@ -65,6 +66,7 @@ def register(exposure: Exposure, reference: Reference) -> tuple[Exposure, Motion
             own, mine = reference.pair(exposure)
         if abs(np.log(ratio)) < 0.3:
             break
+    rough = homography.rescaled(rough, GREY_PITCH * 2**own.thumbnail_level)
     return exposure, motion.fine_motion(own.levels, mine.splines, rough, own.texture)
 
 

@@ -17,6 +17,9 @@ from burstfuse.samples.motion import displacement
 PRIOR_SIGMA = np.array([0.02, 0.02, 0.3, 0.02, 0.02, 0.3, 0.01, 0.01])
 LEAST_MATCHES = 8
 MOST_TILES = 5000  # eight unknowns need no more
+STEPS = 3  # the fit is all but linear, so these are for the weights to settle
+TILE_RIDGE = 0.3  # a prior of 1.8 pixels, which is as far as one Lucas-Kanade step sees
+CAUCHY_WIDTH = 4  # median surprises: 2.35 sigmas, the usual width, which costs 5% of the efficiency in plain noise
 
 
 def rough_guesses(frame: Thumbnail, reference: Thumbnail) -> Iterator[np.ndarray]:
@@ -57,32 +60,45 @@ def refit(homography: np.ndarray, centres: np.ndarray, evidence: Evidence) -> np
     middle = centres[-1, -1].astype(float) / 2
     radius = float(np.hypot(*middle))
     to_unit = np.array([[1, 0, -middle[0]], [0, 1, -middle[1]], [0, 0, radius]]) / radius
+    from_unit = np.linalg.inv(to_unit)
     useful = evidence.information[..., 0] + evidence.information[..., 2] > 0
     if (every := int(useful.sum()) // MOST_TILES) > 1:
         useful &= np.add.outer(np.arange(len(useful)), np.arange(useful.shape[1])) % every == 0
     if not useful.any():
         return homography
     points, information, pull = centres[useful][None], evidence.information[useful], evidence.pull[useful]
-    x, y = ((points[0] - middle) / radius).T
+    x, y = ((cv2.perspectiveTransform(points, homography)[0] - middle) / radius).T
     one, zero = np.ones_like(x), np.zeros_like(x)
     across = np.stack([x, y, one, zero, zero, zero, -x * x, -x * y]) * radius
     down = np.stack([zero, zero, zero, x, y, one, -x * y, -y * y]) * radius
-    for _ in range(3):
+    for _ in range(STEPS):
         rest = pull - times(information, displacement(homography, points)[0])
         weight = robust_weights(information, rest)
         (xx, xy, yy), (rx, ry) = information.T * weight, rest.T * weight
-        unit = to_unit @ homography @ np.linalg.inv(to_unit)
-        straying = (unit / unit[2, 2] - np.eye(3)).ravel()[:8]
+        straying = _straying(to_unit @ homography @ from_unit)
         normal = (across * xx + down * xy) @ across.T + (across * xy + down * yy) @ down.T + np.diag(PRIOR_SIGMA**-2)
         step = np.linalg.solve(normal, across @ rx + down @ ry - straying * PRIOR_SIGMA**-2)
-        better = homography @ np.linalg.inv(to_unit) @ (np.eye(3) + np.append(step, 0).reshape(3, 3)) @ to_unit
+        better = from_unit @ (np.eye(3) + np.append(step, 0).reshape(3, 3)) @ to_unit @ homography
         if not is_plausible(better / better[2, 2], tuple(2 * middle[::-1])):
             break
         homography = better / better[2, 2]
     return homography
 
 
+def _straying(unit: np.ndarray) -> np.ndarray:
+    """(8,) how far a homography lies from what the prior expects. A roll or zoom far beyond the prior was meant."""
+    change = similarity(unit / unit[2, 2]) - 1
+    meant = 1 + change * abs(change) ** 2 / (abs(change) ** 2 + PRIOR_SIGMA[0] ** 2)
+    rest = unit @ np.linalg.inv([[meant.real, -meant.imag, 0], [meant.imag, meant.real, 0], [0, 0, 1]])
+    return (rest / rest[2, 2] - np.eye(3)).ravel()[:8]
+
+
+def similarity(homography: np.ndarray) -> complex:
+    """Its zoom and roll, as the modulus and the angle of one number."""
+    return complex(homography[0, 0] + homography[1, 1], homography[1, 0] - homography[0, 1]) / 2
+
+
 def robust_weights(information: np.ndarray, rest: np.ndarray) -> np.ndarray:
     """Cauchy weights for (N,) tiles, from the pull that a fit leaves unexplained."""
-    surprise = np.maximum(dot(solve(information, rest, 0.3), rest), 0)
-    return 1 / (1 + surprise / (4 * max(float(np.median(surprise)), 1)))
+    surprise = np.maximum(dot(solve(information, rest, TILE_RIDGE), rest), 0)
+    return 1 / (1 + surprise / (CAUCHY_WIDTH * max(float(np.median(surprise)), 1)))

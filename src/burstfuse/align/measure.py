@@ -5,9 +5,11 @@ Homographies, flow and colour fringes are all fitted to these tiles, without tou
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from burstfuse.core.jit import jit
+from burstfuse.core.resample import spline_warped
 from burstfuse.guides.guide import GREY_PITCH
 from burstfuse.samples.cloud import MESH_PITCH
 
@@ -16,6 +18,10 @@ TILE = MESH_PITCH // GREY_PITCH  # at the finest level, the tiles are centred on
 GRADIENT_NOISE = 0.485  # variance of a central difference
 STEP_NOISE = 1.2  # variance of the difference between neighbours
 CORRELATION = 2.6  # how many times less the pixels tell than independent ones would
+# Noise alone gives a tile's stronger direction this much of the mean squared gradient, so only the rest is detail.
+CHANCE_GRADIENT = 1.3
+LEAST_DETERMINANT = 1e-5  # relative; what float32 leaves of a singular matrix's is a hundred times less
+TINY = np.float32(1e-12)  # stands in for a divisor of 0
 
 
 class Evidence(NamedTuple):
@@ -39,14 +45,23 @@ def measure(
     variance: float,
     aliasing: np.ndarray | None = None,
 ) -> Evidence:
-    """Compare each tile of `frame` with `reference`, a `spline`, at the tile's (x, y) `displacement`.
+    """Compare `frame` with `reference`, a `spline`, under the (x, y) `displacement` of the tiles' centres.
 
-    `variance` is the sum of the two pictures' noise variances. `aliasing` is each tile's squared
-    gradient that may be moire, which moves in its own way and is ignored.
+    Each pixel is displaced as the mesh would displace it, so a tile measures only what is left over, and neither a turn
+    nor where its detail lies can bias it. `variance` is the sum of the two pictures' noise variances. `aliasing` is
+    each tile's squared gradient that may be moire, which moves in its own way and is ignored.
     """
     moire = np.zeros(displacement.shape[:2], np.float32) if aliasing is None else aliasing
     displacement = np.ascontiguousarray(displacement, np.float32)
-    return Evidence(*_measure(frame, reference, displacement, np.float32(variance), moire))
+    sums = _tile_sums(frame, spline_warped(reference, displacement, TILE, frame.shape), *displacement.shape[:2])
+    information, pull, misfit = _evidence(sums, np.float32(variance), moire)
+    # The gradients were along the frame's axes, and displacements are along the reference's.
+    slopes = (displacement[:, -1] - displacement[:, 0]).mean(0), (displacement[-1] - displacement[0]).mean(0)
+    lengths = TILE * np.subtract(displacement.shape[1::-1], 1)
+    (a, b), (c, d) = back = np.linalg.pinv(np.eye(2) + np.transpose(slopes) / lengths).T
+    squared = np.array([[a * a, 2 * a * b, b * b], [a * c, a * d + b * c, b * d], [c * c, 2 * c * d, d * d]])
+    information = cv2.transform(information, squared)
+    return Evidence(information, cv2.transform(pull, back) + times(information, displacement), misfit)
 
 
 def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -64,100 +79,86 @@ def solve(information: np.ndarray, vectors: np.ndarray, ridge: float) -> np.ndar
     """The inverse of `times`, after `ridge` is added to the diagonal."""
     x, y = vectors[..., 0], vectors[..., 1]
     xx, xy, yy = information[..., 0] + ridge, information[..., 1], information[..., 2] + ridge
-    determinant = np.maximum(xx * yy - xy * xy, 1e-5 * xx * yy)
+    determinant = np.maximum(xx * yy - xy * xy, LEAST_DETERMINANT * xx * yy)
     return np.stack([(yy * x - xy * y) / determinant, (xx * y - xy * x) / determinant], -1)
 
 
 @jit
-def _cubic(t: np.float32) -> tuple[np.float32, np.float32, np.float32, np.float32]:
-    """Cubic B-spline weights."""
-    sixth, s = np.float32(1 / 6), np.float32(1) - t
-    before, after = sixth * s * s * s, sixth * t * t * t
-    return before, s - np.float32(2) * before + after, t - np.float32(2) * after + before, after
+def _tile_sums(frame: np.ndarray, seen: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """(rows, columns, 10) sums over each tile; NaN where some of it is unseen.
+
+    With r the pictures' difference and (x, y) the gradient of their mean, whose noise is independent of r's:
+    x, y, r, xx, xy, yy, xr, yr, rr, and the squared steps between neighbours.
+    """
+    (height, width), half = frame.shape, TILE // 2
+    sums, down = np.full((rows, columns, 10), np.nan, np.float32), np.empty((10, width - 2), np.float32)
+    total, difference = np.empty((TILE + 2, width), np.float32), np.empty((TILE + 2, width), np.float32)
+    for i in range(1, (height - half - 1) // TILE + 1):
+        for a in range(TILE + 2):
+            own, other = frame[i * TILE - half - 1 + a], seen[i * TILE - half - 1 + a]
+            for k in range(width):
+                total[a, k], difference[a, k] = own[k] + other[k], own[k] - other[k]
+        _column_sums(total, difference, down)
+        for j in range(1, (width - half - 1) // TILE + 1):
+            for term in range(10):
+                tile = np.float32(0)
+                for b in range(TILE):
+                    tile += down[term, np.uint64(j * TILE - half - 1 + b)]
+                sums[i, j, term] = tile
+    return sums
 
 
 @jit
-def _measure(
-    frame: np.ndarray, reference: np.ndarray, displacement: np.ndarray, variance: np.float32, moire: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    rows, columns = displacement.shape[:2]
-    height, width = frame.shape
+def _column_sums(total: np.ndarray, difference: np.ndarray, down: np.ndarray) -> None:
+    """Down one row of tiles, so that the loop runs along whole rows and is vectorised."""
+    quarter = np.float32(0.25)
+    for k in range(down.shape[1]):
+        sx = sy = sr = xx = xy = yy = xr = yr = rr = steps = np.float32(0)
+        for a in range(TILE):
+            here, right, below = total[a + 1, k + 1], total[a + 1, k + 2], total[a + 2, k + 1]
+            x, y, r = quarter * (right - total[a + 1, k]), quarter * (below - total[a, k + 1]), difference[a + 1, k + 1]
+            sx, sy, sr, xx, xy, yy = sx + x, sy + y, sr + r, xx + x * x, xy + x * y, yy + y * y
+            xr, yr, rr = xr + x * r, yr + y * r, rr + r * r
+            steps += quarter * ((right - here) ** 2 + (below - here) ** 2)
+        down[0, k], down[1, k], down[2, k], down[3, k], down[4, k] = sx, sy, sr, xx, xy
+        down[5, k], down[6, k], down[7, k], down[8, k], down[9, k] = yy, xr, yr, rr, steps
+
+
+@jit
+def _evidence(sums: np.ndarray, variance: np.float32, moire: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For the displacement that is left over."""
+    rows, columns = sums.shape[:2]
     information, pull = np.zeros((rows, columns, 3), np.float32), np.zeros((rows, columns, 2), np.float32)
-    misfit = np.full((rows, columns), np.nan, np.float32)
-    side, count = TILE + 2, np.float32(TILE * TILE)
-    along = np.empty((side + 3, side), np.float32)
-    total, difference = np.empty((side, side), np.float32), np.empty((side, side), np.float32)
-    zero, quarter = np.float32(0), np.float32(0.25)
-    floor = np.float32(GRADIENT_NOISE) * variance * quarter * count  # the noise's part of xx and of yy
+    misfit, count = np.full((rows, columns), np.nan, np.float32), np.float32(TILE * TILE)
+    zero, half, one, two = np.float32(0), np.float32(0.5), np.float32(1), np.float32(2)
+    floor = np.float32(GRADIENT_NOISE / 4) * variance * count  # the noise's part of xx and of yy
     step_floor = np.float32(STEP_NOISE / GRADIENT_NOISE) * floor
     for i in range(rows):
         for j in range(columns):
-            dx, dy = displacement[i, j, 0], displacement[i, j, 1]
-            top, left = i * TILE - side // 2, j * TILE - side // 2
-            if not (abs(dx) < width and abs(dy) < height):
+            sx, sy, sr, xx, xy, yy, xr, yr, rr, steps = sums[i, j]
+            if np.isnan(sx + sy + sr):
                 continue
-            whole_x, whole_y = np.floor(dx), np.floor(dy)
-            y0, x0 = top + int(whole_y) - 1, left + int(whole_x) - 1
-            if min(top, left, y0, x0) < 0 or max(top, y0 + 3) + side > height or max(left, x0 + 3) + side > width:
-                continue
-            w0, w1, w2, w3 = _cubic(dx - whole_x)
-            for a in range(side + 3):
-                line = reference[np.uint64(y0 + a), np.uint64(x0) :]
-                for b in range(side):
-                    along[a, b] = w0 * line[b] + w1 * line[b + 1] + w2 * line[b + 2] + w3 * line[b + 3]
-            w0, w1, w2, w3 = _cubic(dy - whole_y)
-            for a in range(side):
-                line = frame[np.uint64(top + a), np.uint64(left) :]
-                for b in range(side):
-                    seen = w0 * along[a, b] + w1 * along[a + 1, b] + w2 * along[a + 2, b] + w3 * along[a + 3, b]
-                    total[a, b], difference[a, b] = line[b] + seen, line[b] - seen
-            # Gradients of the mean of both pictures: their noise is independent of the difference's.
-            sx = sy = sr = xx = xy = yy = xr = yr = rr = steps = zero
-            for a in range(1, side - 1):
-                for b in range(1, side - 1):
-                    gx, gy = (
-                        quarter * (total[a, b + 1] - total[a, b - 1]),
-                        quarter * (total[a + 1, b] - total[a - 1, b]),
-                    )
-                    r = difference[a, b]
-                    steps += quarter * ((total[a, b + 1] - total[a, b]) ** 2 + (total[a + 1, b] - total[a, b]) ** 2)
-                    sx, sy, sr = sx + gx, sy + gy, sr + r
-                    xx, xy, yy, xr, yr, rr = (
-                        xx + gx * gx,
-                        xy + gx * gy,
-                        yy + gy * gy,
-                        xr + gx * r,
-                        yr + gy * r,
-                        rr + r * r,
-                    )
             # Central differences underrate fine detail, and a step that trusted them would overshoot on it.
-            damping = np.float32(2) / (
-                1 + max((steps - 2 * step_floor) / max(xx + yy - 2 * floor, 2 * floor), np.float32(1))
-            )
+            damping = two / (one + max((steps - two * step_floor) / max(xx + yy - two * floor, two * floor), one))
             # Without the tile's mean, a change of light is not taken for motion.
             xx, xy, yy = xx - sx * sx / count, xy - sx * sy / count, yy - sy * sy / count
             xr, yr, rr = xr - sx * sr / count, yr - sy * sr / count, rr - sr * sr / count
             misfit[i, j] = rr / (count * variance)
             # Along each principal direction, only the gradient that noise does not explain tells of motion.
-            middle, reach = np.float32(0.5) * (xx + yy), np.sqrt(quarter * (xx - yy) ** 2 + xy * xy) + np.float32(1e-12)
-            cosine, sine = np.float32(0.5) * (xx - yy) / reach, xy / reach
-            explained = zero
-            for sign in (np.float32(1), np.float32(-1)):
+            middle, reach = half * (xx + yy), max(np.sqrt((half * (xx - yy)) ** 2 + xy * xy), TINY)
+            cosine, sine = half * (xx - yy) / reach, xy / reach
+            explained = ixx = ixy = iyy = pull_x = pull_y = zero
+            for sign in (one, -one):
                 strength = max(middle + sign * reach, floor)
-                pxx, pxy = np.float32(0.5) * (1 + sign * cosine), np.float32(0.5) * sign * sine
-                px, py = pxx * xr + pxy * yr, pxy * xr + (1 - pxx) * yr
+                pxx, pxy = half * (one + sign * cosine), half * sign * sine  # the projection onto that direction
+                px, py = pxx * xr + pxy * yr, pxy * xr + (one - pxx) * yr
                 explained += (px * xr + py * yr) / strength
-                signal = max(strength - np.float32(1.3) * floor - count * moire[i, j], zero)
-                share, true = signal / strength, max(strength - floor, np.float32(0.5) * strength)
-                information[i, j, 0] += share * true * pxx
-                information[i, j, 1] += share * true * pxy
-                information[i, j, 2] += share * true * (1 - pxx)
-                pull[i, j, 0] += share * px
-                pull[i, j, 1] += share * py
+                share = max(strength - np.float32(CHANCE_GRADIENT) * floor - count * moire[i, j], zero) / strength
+                detail = share * max(strength - floor, half * strength)  # faint detail at most doubles a step
+                ixx, ixy, iyy = ixx + detail * pxx, ixy + detail * pxy, iyy + detail * (one - pxx)
+                pull_x, pull_y = pull_x + share * px, pull_y + share * py
             # What no shift explains (aliasing, a moving subject, blur) makes the tile less sure.
             sure = np.float32(1 / CORRELATION) / max((rr - explained) / count, variance)
-            ixx, ixy, iyy = sure * information[i, j, 0], sure * information[i, j, 1], sure * information[i, j, 2]
-            information[i, j, 0], information[i, j, 1], information[i, j, 2] = ixx, ixy, iyy
-            pull[i, j, 0] = sure * damping * pull[i, j, 0] + ixx * dx + ixy * dy
-            pull[i, j, 1] = sure * damping * pull[i, j, 1] + ixy * dx + iyy * dy
+            information[i, j, 0], information[i, j, 1], information[i, j, 2] = sure * ixx, sure * ixy, sure * iyy
+            pull[i, j, 0], pull[i, j, 1] = sure * damping * pull_x, sure * damping * pull_y
     return information, pull, misfit

@@ -10,7 +10,7 @@ from burstfuse.align.flow import better_of, residual_flow
 from burstfuse.align.measure import measure, tile_centres
 from burstfuse.core.resample import resampled
 from burstfuse.guides.guide import GREY_PITCH
-from burstfuse.guides.pyramid import Thumbnail, level_variance, spline, thumbnail_level
+from burstfuse.guides.pyramid import Thumbnail, level_variance, spline
 from burstfuse.samples.motion import Motion, displacement
 
 ALIASING = 0.015  # the share of fine texture that can come through the pyramid as moire
@@ -50,10 +50,10 @@ def onto_frame(image: np.ndarray, homography: np.ndarray) -> np.ndarray:
 def fine_motion(frame: list[np.ndarray], reference: list[np.ndarray], rough: np.ndarray, texture: np.ndarray) -> Motion:
     """From pyramids whose noise variances add up to 1 at level 0; the reference's as splines.
 
-    `rough` is for the thumbnail level. `texture` maps the local variance of the frame's mosaic, in the same units.
+    `rough` is on sensor positions. `texture` maps the local variance of the frame's mosaic, in the same units.
     """
     top = len(frame) - 1
-    homography = planar.rescaled(rough, 2.0 ** (thumbnail_level(frame) - top))
+    homography = planar.rescaled(rough, 1 / (GREY_PITCH * 2**top))
     flow, moire = np.zeros_like(tile_centres(frame[top].shape)), [texture]
     for image in frame:
         moire.append(cv2.resize(moire[-1], tile_centres(image.shape).shape[1::-1], interpolation=cv2.INTER_AREA))

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from burstfuse.align.homography import rescaled
+from burstfuse.align.homography import similarity
 from burstfuse.align.motion import fine_motion
 from burstfuse.core.window import Window
 from burstfuse.guides.guide import GREY_PITCH
 from burstfuse.guides.pairs import Prepared
-from burstfuse.guides.pyramid import level_variance, pyramid, spline
+from burstfuse.guides.pyramid import level_variance, pyramid
 from burstfuse.samples.cloud import BLOCK, MESH_PITCH
 from burstfuse.samples.motion import Motion
 
@@ -41,7 +41,7 @@ def follow(
             room -= window.height * window.width
             part = np.ascontiguousarray(own.grey[window.divided(GREY_PITCH)])
             from_corner = np.array([[1, 0, window.left], [0, 1, window.top], [0, 0, 1]])
-            yield window, _refined(part, reference.grey, rigid @ from_corner, own.texture[window.divided(BLOCK)])
+            yield window, _refined(part, reference, rigid @ from_corner, own.texture[window.divided(BLOCK)])
 
 
 def _regions(doubted: np.ndarray, grid: int) -> Iterator[tuple[Window, np.ndarray]]:
@@ -67,12 +67,12 @@ def _search(own: Prepared, mine: Prepared, camera: Motion, places: np.ndarray) -
     level = int(np.clip(np.ceil(np.log2(extent / SEEN_AS)), 0, len(frame) - 1))
     pitch, noise = GREY_PITCH * 2**level, level_variance(level)
     chosen = places[np.unique((np.arange(PATCHES) + 0.5) * len(places) // PATCHES).astype(int)]
-    best, lowest = None, WORST_MATCH
+    best, lowest, roll = None, WORST_MATCH, np.angle(similarity(camera.homography))
     for here, there in zip(chosen, cv2.perspectiveTransform(chosen[None], camera.homography)[0], strict=True):
         area = _patch(reference[level], there / pitch, 0, RADIUS + REACH)
-        upright = _patch(frame[level], here / pitch, 0, RADIUS)
+        upright = _patch(frame[level], here / pitch, -roll, RADIUS)
         unmoved = np.square(area[REACH:-REACH, REACH:-REACH] - upright).mean()
-        for turn in TURNS:
+        for turn in TURNS - roll:
             patch = _patch(frame[level], here / pitch, turn, RADIUS)
             least, _, at, _ = cv2.minMaxLoc(cv2.matchTemplate(area, patch, cv2.TM_SQDIFF) / patch.size)
             misfit = (least + noise) / (patch.var() + 5 * noise)
@@ -93,12 +93,9 @@ def _patch(image: np.ndarray, centre: np.ndarray, turn: float, radius: int) -> n
     return cv2.warpAffine(image, placing, (side, side), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
 
 
-def _refined(part: np.ndarray, reference: np.ndarray, rough: np.ndarray, texture: np.ndarray) -> Motion:
-    """Tiles can only shift, so they are compared with a reference that is turned already."""
+def _refined(part: np.ndarray, reference: Prepared, rough: np.ndarray, texture: np.ndarray) -> Motion:
     levels = pyramid(part)
-    for _ in range(2):
-        flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-        turned = cv2.warpPerspective(reference, rescaled(rough, 1 / GREY_PITCH), part.shape[::-1], flags=flags)
-        rest = fine_motion(levels, [spline(level) for level in pyramid(turned)], np.eye(3), texture)
-        rough = rough @ rest.homography
-    return Motion(rough, cv2.transform(rest.flow, rough[:2, :2]))
+    for _ in range(2):  # a small window has few levels, and so few steps
+        motion = fine_motion(levels, reference.splines, rough, texture)
+        rough = motion.homography
+    return motion

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from burstfuse.samples.cloud import mesh_nodes
+from burstfuse.core.resample import sample_at
+from burstfuse.samples.cloud import MESH_PITCH, mesh_nodes
 
 
 def displacement(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -26,3 +27,9 @@ class Motion:
     def displacement(self, size: tuple[int, int]) -> np.ndarray:
         """(rows, columns, 2) at the mesh's nodes."""
         return displacement(self.homography, mesh_nodes(size)) + self.flow
+
+    def origins(self, size: tuple[int, int]) -> np.ndarray:
+        """(rows, columns, 2) the places in the frame that fall on the reference's mesh nodes."""
+        nodes, back = mesh_nodes(size), np.linalg.inv(self.homography)
+        flow = sample_at(self.flow, cv2.perspectiveTransform(nodes, back) / MESH_PITCH)
+        return cv2.perspectiveTransform(nodes - flow, back)

@@ -8,7 +8,7 @@ import numpy as np
 from burstfuse.core.resample import resampled
 from burstfuse.core.window import Window
 from burstfuse.guides.exposure import Exposure
-from burstfuse.samples.cloud import BLOCK, MESH_PITCH, NO_LIMIT, block_shape, mesh_nodes
+from burstfuse.samples.cloud import BLOCK, MESH_PITCH, NO_LIMIT, block_shape
 from burstfuse.samples.motion import Motion
 
 
@@ -34,8 +34,7 @@ class Weighed:
 
     def onto_reference(self, blocks: np.ndarray, every: int = 1) -> np.ndarray:
         """A map of its blocks, moved to the reference's, taking `every` so many; 0 where this frame did not see."""
-        nodes = mesh_nodes(self.exposure.frame.header.size)
-        origin = cv2.perspectiveTransform(nodes - self.motion.flow, np.linalg.inv(self.motion.homography))
+        origin = self.motion.origins(self.exposure.frame.header.size)
         centre, shape = (BLOCK - 1) / 2, blocks[::every, ::every].shape
         at = (resampled(origin, shape, every * BLOCK / MESH_PITCH, centre / MESH_PITCH) - centre) / BLOCK
         return cv2.remap(blocks, at, None, cv2.INTER_NEAREST)
