@@ -6,7 +6,7 @@ import pytest
 import rawpy
 
 import burstfuse
-from burstfuse.files import exif
+from burstfuse.files import exif, xmp
 from burstfuse.files.read import read_frame
 
 
@@ -63,7 +63,22 @@ def test_a_bracket_recovers_its_highlights(raws):
 
 def test_the_tags_of_a_cr3_are_found(raws):
     with (raws / "singles" / "truncated_canon_eos_r.cr3").open("rb") as file:
-        first, shot, gps = exif.read_cr3_directories(file)
+        found = exif.read_directories(file)
 
-    assert (exif.camera_name(first), exif.settings(shot).exposure_s) == ("Canon EOS R", 1 / 125)
-    assert gps
+    assert (exif.camera_name(found.first), exif.settings(found.exif).exposure_s) == ("Canon EOS R", 1 / 125)
+    assert (found.maker.lens, xmp.text(found.xmp, "xmp:Rating")) == ("EF24-105mm f/4L IS USM", "0")
+    assert found.gps
+
+
+def test_a_lens_that_only_the_maker_note_names_is_found(raws):
+    metadata = read_frame(raws / "singles" / "canon_30d.CR2").metadata
+
+    assert metadata.exif[42036].text == "EF-S18-55mm f/3.5-5.6"
+
+
+def test_a_converter_s_settings_are_left_behind(raws):
+    kept = read_frame(raws / "singles" / "canon_6d_lossy_linear.dng").metadata.xmp
+
+    assert b"EF24-105mm" in xmp.packet(kept, private=False)
+    assert b"033024001432" not in xmp.packet(kept, private=False)
+    assert not any(word in xmp.packet(kept, private=True) for word in (b"crs:", b"camera-raw", b"History"))

@@ -46,6 +46,7 @@ def info(files: p.Files, cfa: p.Cfa = None, black: p.Black = None, white: p.Whit
 
 def _facts(frame: "Frame") -> dict[str, str]:
     from burstfuse.calibrate.noise import noise_models
+    from burstfuse.files import ifd
     from burstfuse.fusion.burst import pattern_name
 
     header, levels, lens, neutral = frame.header, frame.levels, frame.lens, frame.metadata.neutral
@@ -60,6 +61,7 @@ def _facts(frame: "Frame") -> dict[str, str]:
     facts = {
         "camera": header.camera or "unknown",
         "sensor": f"{header.size[1]} x {header.size[0]}, {pattern_name(frame)}, {orientation}",
+        "lens": ifd.text(frame.metadata.exif, ifd.Code.LENS_MODEL) or "unknown",
         "settings": str(header.settings) or "unknown",
         "taken": f"{header.time:%Y-%m-%d %H:%M:%S}" if header.time else "unknown",
         "levels": f"{levels.span / levels.step:.0f} from black to white, {clipped:.2%} clipped",

@@ -54,7 +54,7 @@ Black = Annotated[
 ]
 White = Annotated[
     float | None,
-    Option(metavar="LEVEL", help="The level of saturation.", show_default="the type's largest", rich_help_panel=BARE),
+    Option(metavar="LEVEL", help="The level of saturation.", show_default="from the data", rich_help_panel=BARE),
 ]
 
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from burstfuse.core.arguments import as_numbers
 from burstfuse.core.errors import BurstError
 
 _XTRANS = "GGRGGB" "GGBGGR" "BRGRBG" "GGBGGR" "GGRGGB" "RBGBRG"  # fmt: skip
@@ -21,7 +22,8 @@ def parse(cfa: str | ArrayLike) -> np.ndarray:
         letters = _XTRANS if cfa.lower().replace("-", "") == "xtrans" else cfa.upper()
         pattern = np.array(["RGB".find(letter) for letter in letters])
     else:
-        pattern = np.where(np.equal(cfa, 3), 1, cfa)
+        numbers = as_numbers("cfa", cfa, 'a name such as "RGGB", or a square array of 0, 1 and 2')
+        pattern = np.where(numbers == 3, 1, numbers)
     if math.isqrt(pattern.size) ** 2 == pattern.size > 0:
         pattern = pattern.reshape(math.isqrt(pattern.size), -1)
     square = pattern.ndim == 2 and pattern.shape[0] == pattern.shape[1] <= LONGEST_PERIOD

@@ -57,9 +57,12 @@ class Metadata:
     neutral: np.ndarray | None = None  # (3,) camera RGB of white as shot, largest entry 1
     xyz_to_camera: np.ndarray | None = None  # (3, 3), for daylight
     default_crop: tuple[float, float, float, float] | None = None  # x, y, width, height in sensor pixels
-    image: Tags = field(default_factory=dict)  # tags for IFD0: camera, colour profile, credits
+    image: Tags = field(default_factory=dict)  # camera, colour profile, credits, time code
     exif: Tags = field(default_factory=dict)
     gps: Tags = field(default_factory=dict)
+    xmp: dict[str, str] = field(default_factory=dict)  # each property's XML, by a name such as "xmp:Rating"
+    user_crop: tuple[float, float, float, float] | None = None  # top, left, bottom, right: shares of `default_crop`
+    pixel_size: tuple[float, float] = (1.0, 1.0)  # width and height, as in DefaultScale
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +72,7 @@ class Levels:
     counts: np.ndarray  # (H, W, P) uint16; P is 1 for a mosaic, 3 for full colour and monochrome
     black: float
     white: float
-    clip: int  # the count at and above which a sample is saturated; none is larger
+    clip: int  # the count at and above which a sample is saturated
     step: float = 1.0  # counts between two levels of the converter
 
     @property

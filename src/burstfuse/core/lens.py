@@ -8,6 +8,11 @@ from numpy.polynomial.polynomial import polyval
 
 Size = tuple[int, int]
 
+LEAST_SLOPE, MOST_SLOPE = 0.1, 4  # sensor pixels for each output pixel: past these, a merge has too many or too few
+MOST_TANGENTIAL = 0.1  # the inverse's iteration converges while six times the terms stay under 1
+TANGENTIAL_ROUNDS = 8  # each shrinks the error by that factor; real lenses have terms under 0.01
+MOST_GAIN = 64  # of shading, either way: six stops, where real corners lose two or three
+
 
 def optical_frame(centre: tuple[float, float], size: Size) -> tuple[np.ndarray, float]:
     """The pixel (x, y) of a centre given from 0 to 1, and its distance from the farthest pixel."""
@@ -18,10 +23,16 @@ def optical_frame(centre: tuple[float, float], size: Size) -> tuple[np.ndarray, 
 
 @dataclass(frozen=True, eq=False)
 class Warp:
-    """WarpRectilinear: where on the sensor each pixel of the corrected picture is found."""
+    """WarpRectilinear or WarpRectilinear2: where on the sensor each pixel of the corrected picture is found.
 
-    coefficients: np.ndarray  # (1 or 3, 6): k0 to k3 radial, then two tangential; three rows include fringes
+    `coefficients` has one row, or three that include the fringes. WarpRectilinear's row is the factors of r^0, r^2, r^4
+    and r^6, and two tangential terms. WarpRectilinear2's is those of r^0 to r^14, two tangential terms, and the least
+    and greatest radius at which the polynomial holds.
+    """
+
+    coefficients: np.ndarray  # (1 or 3, 6 or 19)
     centre: tuple[float, float] = (0.5, 0.5)
+    reciprocal: bool = False  # the radius is divided by the polynomial
 
     @classmethod
     def radial(cls, k1: float, k2: float) -> "Warp":
@@ -35,30 +46,31 @@ class Warp:
         return replace(self, coefficients=self._row(1)[None])
 
     def is_one_to_one(self) -> bool:
-        radius = np.linspace(0, 1, 256)
-        slopes = [np.diff(radius * polyval(radius**2, row[:4])) * 255 for row in self.coefficients]
-        return bool(
-            np.all((np.array(slopes) > 0.1) & (np.array(slopes) < 4)) and abs(self.coefficients[:, 4:]).max() < 0.1
-        )
+        radius, step = np.linspace(0, 1, 256, retstep=True)
+        with np.errstate(all="ignore"):  # a reciprocal may have a pole
+            slopes = np.diff([radius * self._ratio(radius, colour) for colour in range(3)]) / step
+        decentring = max(abs(self._tangential_terms(colour)).max() for colour in range(3))
+        return bool(((slopes > LEAST_SLOPE) & (slopes < MOST_SLOPE)).all() and decentring < MOST_TANGENTIAL)
 
     def to_sensor(self, xy: np.ndarray, size: Size, colour: int = 1) -> np.ndarray:
         """(..., 2) corrected positions -> sensor positions."""
         origin, reach = optical_frame(self.centre, size)
-        at, row = (xy - origin) / reach, self._row(colour)
-        return origin + reach * (at * polyval((at * at).sum(-1, keepdims=True), row[:4]) + _tangential(at, row))
+        at = (xy - origin) / reach
+        radial = at * self._ratio(np.linalg.norm(at, axis=-1, keepdims=True), colour)
+        return origin + reach * (radial + _tangential(at, self._tangential_terms(colour)))
 
     def from_sensor(self, xy: np.ndarray, size: Size, colour: int = 1) -> np.ndarray:
         """The inverse of `to_sensor`."""
         origin, reach = optical_frame(self.centre, size)
-        target, row = (xy - origin) / reach, self._row(colour)
-        corrected = np.linspace(0, 1.02, 4096)
-        sensor = corrected * polyval(corrected**2, row[:4])
+        target, terms = (xy - origin) / reach, self._tangential_terms(colour)
+        corrected = np.linspace(0, 1, 4096)
+        sensor = corrected * self._ratio(corrected, colour)
         # The polynomial means nothing past the corners, and may fold back there: go on in a straight line.
         corrected = np.append(corrected, corrected[-1] + 1e5 * (corrected[-1] - corrected[-2]))
         sensor = np.append(sensor, sensor[-1] + 1e5 * (sensor[-1] - sensor[-2]))
         at = target
-        for _ in range(8 if row[4:].any() else 1):
-            radial = target - _tangential(at, row)
+        for _ in range(TANGENTIAL_ROUNDS if terms.any() else 1):
+            radial = target - _tangential(at, terms)
             radius = np.linalg.norm(radial, axis=-1, keepdims=True) + 1e-12
             at = radial * np.interp(radius, sensor, corrected) / radius
         return origin + reach * at
@@ -66,12 +78,22 @@ class Warp:
     def _row(self, colour: int) -> np.ndarray:
         return self.coefficients[colour % len(self.coefficients)]
 
+    def _ratio(self, radius: np.ndarray, colour: int) -> np.ndarray:
+        """The radius on the sensor over the corrected `radius`."""
+        row = self._row(colour)
+        ratio = polyval(radius**2, row[:4]) if len(row) == 6 else polyval(radius.clip(row[17], row[18]), row[:15])
+        return 1 / ratio if self.reciprocal else ratio
 
-def _tangential(at: np.ndarray, row: np.ndarray) -> np.ndarray:
+    def _tangential_terms(self, colour: int) -> np.ndarray:
+        row = self._row(colour)
+        return row[4:] if len(row) == 6 else row[15:17]
+
+
+def _tangential(at: np.ndarray, terms: np.ndarray) -> np.ndarray:
     x, y = at[..., 0], at[..., 1]
     square = x * x + y * y
-    dx = row[4] * 2 * x * y + row[5] * (square + 2 * x * x)
-    dy = row[5] * 2 * x * y + row[4] * (square + 2 * y * y)
+    dx = terms[0] * 2 * x * y + terms[1] * (square + 2 * x * x)
+    dy = terms[1] * 2 * x * y + terms[0] * (square + 2 * y * y)
     return np.stack([dx, dy], -1)
 
 
@@ -88,3 +110,4 @@ class Lens:
     warp: Warp | None = None
     shading: tuple[Shading, ...] = ()
     other_warps: tuple[bytes, ...] = ()  # whole opcodes that cannot be applied here, and go on to the output DNG
+    warp_opcodes: tuple[bytes, ...] = ()  # `warp` as the file gave it, and any stand-in for older readers

@@ -12,8 +12,8 @@ def check_frame_size(name: str, size: tuple[int, int]) -> None:
     height, width = size
     if height * width > MOST_PIXELS or max(size) > LONGEST_SIDE:
         raise BurstError(
-            f"{name}: claims {width} x {height} pixels, past the limit of {MOST_PIXELS // 10**6} MP and "
-            f"{LONGEST_SIDE} a side. If the picture is not that large, the file is damaged: copy it again."
+            f"{name}: has {width} x {height} pixels, past the limit of {MOST_PIXELS // 10**6} MP and "
+            f"{LONGEST_SIDE} a side. Cut it into parts or, if it should be smaller, copy the file again."
         )
     if min(size) < SHORTEST_SIDE:
         raise BurstError(f"{name}: only {width} x {height} pixels. Give frames of at least {SHORTEST_SIDE} a side.")
@@ -26,9 +26,9 @@ def check_frame_count(name: str, count: int) -> None:
         )
 
 
-def check_output_size(name: str, size: tuple[int, int]) -> None:
+def check_output_size(name: str, size: tuple[int, int], remedy: str = "Lower the scale, or crop.") -> None:
     if size[0] * size[1] > MOST_PIXELS:
         raise BurstError(
             f"{name}: the output would have {size[0] * size[1] / 1e6:.0f} MP, past the limit of "
-            f"{MOST_PIXELS // 10**6} MP. Lower the scale, or crop."
+            f"{MOST_PIXELS // 10**6} MP. {remedy}"
         )

@@ -1,7 +1,7 @@
 """Reading DNG files: mosaics of any compression, monochrome and linear ones."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,19 +9,24 @@ import tifffile
 
 from burstfuse.core import cfa, limits
 from burstfuse.core.colour import is_camera_matrix
-from burstfuse.core.errors import unsupported_sensor
+from burstfuse.core.errors import unsupported_colours, unsupported_sensor
 from burstfuse.core.frame import Frame, Header, Levels, Metadata
-from burstfuse.core.lens import Lens, Shading, Size
+from burstfuse.core.lens import Size
 from burstfuse.core.noise import NoiseModel
-from burstfuse.core.tags import Tags
-from burstfuse.files import exif, ifd, opcodes, tiff
+from burstfuse.core.tags import SHORT, Tag, Tags
+from burstfuse.files import exif, ifd, opcodes, profile, tiff
+from burstfuse.files.corrections import Corrections
 from burstfuse.files.ifd import Code
-from burstfuse.files.levels import as_full_colour, black_image, to_levels
+from burstfuse.files.levels import as_full_colour, black_image, float_ceiling, to_levels
 from burstfuse.files.opcodes import Kind, Opcode
 
 MOSAIC, LINEAR = 32803, 34892
 # EXIF light sources by colour temperature, to pick the matrix made for the light nearest to daylight.
 KELVIN = {1: 5500, 3: 2850, 4: 5500, 9: 5500, 10: 6500, 11: 7500, 17: 2850, 20: 5500, 21: 6500, 22: 7500, 23: 5000}
+DAYLIGHT_KELVIN, UNKNOWN_KELVIN = 6500, 4000  # the lights that are not listed are mostly fluorescent
+MOST_STRETCH = 4  # of DefaultScale, either way; sensors and anamorphic lenses need 2
+LEAST_LINEAR_LIMIT = 0.1  # cameras state 0.5 to 1
+MOST_BALANCE = 100  # between two colours' gains; candlelight needs about 10
 
 
 def read_header(path: Path) -> Header:
@@ -31,11 +36,17 @@ def read_header(path: Path) -> Header:
 
 def read_frame(path: Path) -> Frame:
     with tifffile.TiffFile(path) as file:
-        header, page, tags, metadata = _open(path, file)
+        header, page, directories = _open(path, file)
+        tags = directories.first
         colours = _colours(header.name, tags, page)
-        stored = _deinterleaved(tiff.decode(page), tags)
-    corrections = _Corrections(header, colours)
+        widening, stored = tiff.widening(page), _deinterleaved(tiff.decode(page), tags)
+    if widening != 1:
+        stored = (stored * np.float32(widening) + np.float32(0.5)).astype(stored.dtype)
+        tags = tags | {Code.BITS: Tag.of(SHORT, 8 * stored.itemsize)}
+    corrections = Corrections(header, colours)
     levels = _linearised(stored, tags, corrections)
+    if Code.LINEARISATION not in tags:
+        levels = replace(levels, step=levels.step * widening)
     monochrome = stored.shape[2] == 1 and colours.shape[2] == 3
     return Frame(
         header,
@@ -43,29 +54,47 @@ def read_frame(path: Path) -> Frame:
         colours,
         monochrome,
         _noise(tags),
-        metadata,
+        _metadata(path, directories),
         corrections.finished_lens(monochrome),
         np.concatenate([np.zeros((0, 2), np.int64), *corrections.bad_pixels]),
         tuple(corrections.notes),
     )
 
 
-def _open(path: Path, file: tifffile.TiffFile) -> tuple[Header, tifffile.TiffPage, Tags, Metadata]:
+def _open(path: Path, file: tifffile.TiffFile) -> tuple[Header, tifffile.TiffPage, exif.Directories]:
+    """The raw picture's own tags are added to those of IFD0."""
     pages = [file.pages.first, *(file.pages.first.pages or [])]
     raws = [p for p in (page.aspage() for page in pages) if p.subfiletype == 0 and p.photometric in (MOSAIC, LINEAR)]
     if not raws:
         raise ValueError("it holds no raw picture")
     tiff.check_page(str(path), raws[0])
     with path.open("rb") as stream:
-        first, shot, gps = exif.read_directories(stream)
-        tags = first | ifd.read(stream, raws[0].offset)
+        directories = exif.read_directories(stream)
+        tags = profile.little_endian(directories.first | ifd.read(stream, raws[0].offset), file.byteorder)
     top, left, bottom, right = _active_area(tags, (raws[0].imagelength, raws[0].imagewidth))
     limits.check_frame_size(str(path), (bottom - top, right - left))
-    orientation = int(ifd.numbers(first, Code.ORIENTATION, 1)[0])
-    header = exif.make_header(path, (bottom - top, right - left), orientation, first, shot)
-    crop = (*ifd.numbers(tags, Code.CROP_ORIGIN, (0, 0)).tolist(), *ifd.numbers(tags, Code.CROP_SIZE).tolist())
-    inherited = {code: tag for code, tag in tags.items() if code in exif.INHERITED}
-    return header, raws[0], tags, Metadata(*_colour(tags), crop if len(crop) == 4 else None, inherited, shot, gps)
+    orientation = int(ifd.numbers(directories.first, Code.ORIENTATION, 1)[0])
+    header = exif.make_header(path, (bottom - top, right - left), orientation, directories)
+    return header, raws[0], replace(directories, first=tags)
+
+
+def _metadata(path: Path, directories: exif.Directories) -> Metadata:
+    """Crops and pixel shapes that make no sense are ignored."""
+    tags = directories.first
+    neutral, matrix = _colour(tags)
+    crop = np.append(ifd.numbers(tags, Code.CROP_ORIGIN, (0, 0)), ifd.numbers(tags, Code.CROP_SIZE))
+    user, pixel = ifd.numbers(tags, Code.USER_CROP), ifd.numbers(tags, Code.DEFAULT_SCALE)
+    has_crop = len(crop) == 4 and 0 <= crop.min() <= crop.max() <= limits.LONGEST_SIDE
+    has_user_crop = len(user) == 4 and 0 <= user.min() <= user.max() <= 1 and (user[:2] < user[2:]).all()
+    has_shape = len(pixel) == 2 and 1 / MOST_STRETCH <= pixel.min() <= pixel.max() <= MOST_STRETCH
+    return replace(
+        directories.inherited(path, exif.INHERITED),
+        neutral=neutral,
+        xyz_to_camera=matrix,
+        default_crop=tuple(crop.tolist()) if has_crop else None,
+        user_crop=tuple(user.tolist()) if has_user_crop else None,
+        pixel_size=tuple(pixel.tolist()) if has_shape else (1.0, 1.0),
+    )
 
 
 def _active_area(tags: Tags, size: Size) -> tuple[int, int, int, int]:
@@ -78,12 +107,12 @@ def _active_area(tags: Tags, size: Size) -> tuple[int, int, int, int]:
 def _colours(name: str, tags: Tags, page: tifffile.TiffPage) -> np.ndarray:
     if page.photometric == LINEAR:
         if page.samplesperpixel not in (1, 3):
-            raise unsupported_sensor(name, "four colours")
+            raise unsupported_colours(name)
         return cfa.FULL_COLOUR
     planes = ifd.numbers(tags, Code.PLANE_COLOURS, (0, 1, 2)).astype(int)
     pattern = ifd.numbers(tags, Code.CFA_PATTERN).astype(int)
     if set(planes) != {0, 1, 2} or len(planes) != 3 or pattern.max() > 2:
-        raise unsupported_sensor(name, "colours other than red, green and blue")
+        raise unsupported_colours(name)
     if ifd.numbers(tags, Code.CFA_LAYOUT, 1)[0] != 1:
         raise unsupported_sensor(name, "a diagonal layout")
     pattern = pattern.reshape(ifd.numbers(tags, Code.CFA_SIZE).astype(int))
@@ -102,54 +131,7 @@ def _deinterleaved(stored: np.ndarray, tags: Tags) -> np.ndarray:
     return stored
 
 
-@dataclass
-class _Corrections:
-    """Carries out a frame's opcodes, or collects them for later stages."""
-
-    header: Header
-    colours: np.ndarray
-    lens: Lens = field(default_factory=Lens)
-    maps: list[tuple[Shading, np.ndarray]] = field(default_factory=list)  # with the share of each colour covered
-    bad_pixels: list[np.ndarray] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    def run(self, listed: list[Opcode], image: np.ndarray, full_scale: float, origin: tuple[int, int] = (0, 0)) -> None:
-        """`origin` is the visible area's corner in `image`."""
-        size = image.shape[0], image.shape[1]
-        for opcode in listed:
-            warped = bool(self.lens.warp)
-            if opcode.kind in opcodes.POINTWISE:
-                opcodes.apply_pointwise(opcode, image, full_scale)
-            elif opcode.kind in (Kind.BAD_CONSTANT, Kind.BAD_LIST):
-                found = opcodes.bad_pixels(opcode, image, full_scale) - origin
-                self.bad_pixels.append(found[((found >= 0) & (found < self.header.size)).all(1)])
-            else:
-                self.collect(opcode, size, self.colours, origin, warped)
-
-    def collect(self, opcode: Opcode, size: Size, colours: np.ndarray, origin: tuple[int, int], warped: bool) -> None:
-        if opcode.kind == Kind.GAIN_MAP:
-            gain, share = opcodes.gain_map(opcode, size, colours, origin)
-            self.maps.append((Shading(gain, warped), share))
-        elif opcode.kind == Kind.VIGNETTE:
-            self.maps.append((Shading(opcodes.vignette(opcode, self.header.size), warped), np.ones(3)))
-        elif opcode.kind == Kind.WARP and not warped and not self.lens.other_warps:
-            self.lens = replace(self.lens, warp=opcodes.warp(opcode))
-        elif opcode.kind in (Kind.WARP, Kind.WARP_FISHEYE, Kind.WARP_2):
-            self.lens = replace(self.lens, other_warps=(*self.lens.other_warps, opcode.encoded()))
-            self.notes.append("Its lens warp is of a kind that is not applied; a DNG output carries it to your editor.")
-        elif not opcode.optional:
-            self.notes.append(f"It asks for a correction (DNG opcode {opcode.kind}) that was not applied.")
-
-    def finished_lens(self, monochrome: bool) -> Lens:
-        def shading(whole: Shading, share: np.ndarray) -> Shading:
-            # Two maps for the two greens become their geometric mean.
-            order = [0, 0, 0] if monochrome else [0, 1, 2]
-            return replace(whole, gain=lambda xy: (whole.gain(xy).clip(1 / 64, 64) ** share)[..., order])
-
-        return replace(self.lens, shading=tuple(shading(*entry) for entry in self.maps))
-
-
-def _linearised(stored: np.ndarray, tags: Tags, corrections: _Corrections) -> Levels:
+def _linearised(stored: np.ndarray, tags: Tags, corrections: Corrections) -> Levels:
     """The steps of the specification's chapter 5, with each opcode list in its place."""
     codes = Code.OPCODES_1, Code.OPCODES_2, Code.OPCODES_3
     first, second, third = (opcodes.parse(tags[code].data if code in tags else b"") for code in codes)
@@ -165,7 +147,7 @@ def _linearised(stored: np.ndarray, tags: Tags, corrections: _Corrections) -> Le
         data = table.take(data.astype(np.uint16), mode="clip")
     black = _black(tags, size, planes)
     limit = float(ifd.numbers(tags, Code.LINEAR_LIMIT, 1)[0])
-    limit = limit if 0.1 < limit < 1 else 1.0
+    limit = limit if LEAST_LINEAR_LIMIT < limit < 1 else 1.0
     # List 3 acts after demosaicking, so a mosaic's samples are not where its point operations expect them.
     early = [opcode for opcode in third if planes == 3 and opcode.kind in opcodes.POINTWISE]
     if _changes_values(second + early) or any(opcode.kind == Kind.BAD_CONSTANT for opcode in second):
@@ -173,9 +155,9 @@ def _linearised(stored: np.ndarray, tags: Tags, corrections: _Corrections) -> Le
     corrections.run(second + early, data, 1)
     for opcode in third:
         if opcode not in early:
-            corrections.collect(opcode, size, cfa.FULL_COLOUR, (0, 0), bool(corrections.lens.warp))
-    if is_float:  # floating-point files may go past their white level on purpose
-        limit = max(limit, float((data.max() - black.max()) / (white.min() - black.max())))
+            corrections.collect(opcode, size, cfa.FULL_COLOUR)
+    if is_float and white.min() > black.max() and (ceiling := float_ceiling(data, black.max(), white.min())) > 1:
+        limit = ceiling
     return to_levels(data, black, white, limit)
 
 
@@ -211,11 +193,11 @@ def _colour(tags: Tags) -> tuple[np.ndarray | None, np.ndarray | None]:
         balance = ifd.numbers(tags, Code.ANALOG_BALANCE, (1, 1, 1))
         if (matrix.size, calibration.size, balance.size) == (9, 9, 3):
             full = np.diag(balance) @ calibration.reshape(3, 3) @ matrix.reshape(3, 3)
-            kelvin = KELVIN.get(int(ifd.numbers(tags, Code.ILLUMINANT_1 + n, 0)[0]), 4000)
-            candidates += [(abs(kelvin - 6500), full)] if is_camera_matrix(full) else []
+            kelvin = KELVIN.get(int(ifd.numbers(tags, Code.ILLUMINANT_1 + n, 0)[0]), UNKNOWN_KELVIN)
+            candidates += [(abs(kelvin - DAYLIGHT_KELVIN), full)] if is_camera_matrix(full) else []
     xyz_to_camera = min(candidates, key=lambda pair: pair[0])[1] if candidates else None
     neutral, xy = ifd.numbers(tags, Code.NEUTRAL), ifd.numbers(tags, Code.WHITE_XY)
     if neutral.size != 3 and xy.size == 2 and xyz_to_camera is not None:
         neutral = xyz_to_camera @ (*xy, 1 - xy.sum())
-    usable = neutral.size == 3 and neutral.min() > 0.01 * neutral.max() > 0
+    usable = neutral.size == 3 and neutral.min() > neutral.max() / MOST_BALANCE > 0
     return neutral / neutral.max() if usable else None, xyz_to_camera

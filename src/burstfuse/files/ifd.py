@@ -12,13 +12,7 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import ArrayLike
 
-from burstfuse.core.tags import (
-    ELEMENTS,
-    LONG,
-    Tag,
-    Tags,
-    field_width,
-)
+from burstfuse.core.tags import DIRECTORY, ELEMENTS, LONG, Tag, Tags, field_width
 
 MOST_BYTES = 64 << 20  # of values in one directory
 MAGIC = b"II*\0"
@@ -39,7 +33,8 @@ class Code(IntEnum):
     CROP_SIZE, MATRIX_1, MATRIX_2, CALIBRATION_1, CALIBRATION_2 = 50720, 50721, 50722, 50723, 50724
     ANALOG_BALANCE, NEUTRAL, WHITE_XY, BASELINE_EXPOSURE, LINEAR_LIMIT = 50727, 50728, 50729, 50730, 50734
     ILLUMINANT_1, ILLUMINANT_2, ACTIVE_AREA, NOISE_REDUCED, ROW_INTERLEAVE = 50778, 50779, 50829, 50935, 50975
-    BODY_SERIAL, CAMERA_SERIAL = 42033, 50735
+    XMP, MAKER_NOTE, BODY_SERIAL, LENS_RANGE, LENS_MODEL, CAMERA_SERIAL = 700, 37500, 42033, 42034, 42036, 50735
+    USER_CROP, GAIN_TABLE, GAIN_TABLE_2 = 51125, 52525, 52544
     OPCODES_1, OPCODES_2, OPCODES_3, NOISE_PROFILE, COLUMN_INTERLEAVE = 51008, 51009, 51022, 51041, 52547
 
 
@@ -51,8 +46,11 @@ def text(tags: Tags, code: int) -> str:
     return tags[code].text if code in tags else ""
 
 
-def read(file: BinaryIO, offset: int | None = None) -> Tags:
-    """The directory at `offset`, or the first. Entries that cannot be read are left out."""
+def read(file: BinaryIO, offset: int | None = None, *, locate: int | None = None) -> Tags:
+    """The directory at `offset`, or the first. Entries that cannot be read are left out.
+
+    The tag `locate` is given as the offset of its value.
+    """
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     start = file.read(8)
@@ -70,17 +68,24 @@ def read(file: BinaryIO, offset: int | None = None) -> Tags:
             continue
         budget -= length
         file.seek(struct.unpack(order + "I", inline)[0])
+        if code == locate:
+            tags[code] = Tag.of(LONG, file.tell())
+            continue
         data = inline[:length] if length <= 4 else file.read(length)
         if len(data) == length:
             tags[code] = Tag(kind, np.frombuffer(data, order + ELEMENTS[kind]).astype("<" + ELEMENTS[kind]).tobytes())
     return tags
 
 
-def read_linked(file: BinaryIO, tags: Tags, code: int) -> Tags:
+def links(tags: Tags, code: int) -> list[int]:
+    """The offsets of the directories that the tag `code` points to."""
+    return tags[code].numbers.astype(int).tolist() if code in tags and tags[code].kind in (LONG, DIRECTORY) else []
+
+
+def read_linked(file: BinaryIO, tags: Tags, code: int, *, locate: int | None = None) -> Tags:
     """The directory that the tag `code` points to."""
-    return (
-        read(file, int(tags[code].numbers[0])) if code in tags and tags[code][0] in (4, 13) and tags[code].data else {}
-    )
+    offsets = links(tags, code)
+    return read(file, offsets[0], locate=locate) if offsets else {}
 
 
 def append(file: BinaryIO, tags: Tags) -> Tag:

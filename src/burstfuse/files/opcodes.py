@@ -20,6 +20,7 @@ class Kind(IntEnum):
 
 
 POINTWISE = {Kind.TABLE, Kind.POLYNOMIAL, *map(Kind, range(10, 14))}
+WARP_TERMS: dict[int, int] = {Kind.WARP: 6, Kind.WARP_FISHEYE: 4, Kind.WARP_2: 19}  # for each plane
 
 
 class Opcode(NamedTuple):
@@ -80,23 +81,29 @@ def encode_list(encoded: list[bytes]) -> bytes:
     return struct.pack(">I", len(encoded)) + b"".join(encoded)
 
 
+def decode(encoded: bytes) -> Opcode:
+    return parse(encode_list([encoded]))[0]
+
+
 def warp(opcode: Opcode) -> Warp:
+    """From either kind of WarpRectilinear."""
     reader = _Reader(opcode.body)
+    rows, centre = _warp_rows(reader, opcode.kind), reader.array("f8", 2).tolist()
+    return Warp(rows.astype(float), tuple(centre), opcode.kind == Kind.WARP_2 and bool(reader.whole(1)[0]))
+
+
+def green_only(opcode: Opcode) -> Opcode:
+    """A warp of any kind that moves all colours as it moves green."""
+    reader = _Reader(opcode.body)
+    rows = _warp_rows(reader, opcode.kind)
+    return opcode._replace(body=struct.pack(">I", 1) + rows[len(rows) // 2].tobytes() + opcode.body[reader.at :])
+
+
+def _warp_rows(reader: _Reader, kind: int) -> np.ndarray:
     (planes,) = reader.whole(1)
     if planes not in (1, 3):
         raise ValueError(f"a warp has {planes} planes")
-    result = Warp(
-        reader.array("f8", 6 * planes).reshape(planes, 6).astype(float), tuple(reader.array("f8", 2).tolist())
-    )
-    if not result.is_one_to_one():
-        raise ValueError("the lens warp folds the picture over")
-    return result
-
-
-def encode_warp(lens_warp: Warp) -> bytes:
-    values = np.append(lens_warp.coefficients, lens_warp.centre).astype(">f8")
-    body = struct.pack(">I", len(lens_warp.coefficients)) + values.tobytes()
-    return Opcode(Kind.WARP, 0x01030000, 0, body).encoded()
+    return reader.array("f8", WARP_TERMS[kind] * planes).reshape(planes, -1)
 
 
 def vignette(opcode: Opcode, size: Size) -> Callable[[np.ndarray], np.ndarray]:

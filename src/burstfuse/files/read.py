@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import rawpy
@@ -19,16 +20,24 @@ DAMAGE = (rawpy.LibRawError, ValueError, RuntimeError, LookupError, TypeError, A
 
 
 def read_header(path: Path, layout: Layout | None = None) -> Header:
-    with _explained(path):
+    with _explained(path, layout):
         return {"dng": dng_read, "bare": bare, "libraw": libraw_read}[_kind(path, layout)].read_header(path)
 
 
 def read_frame(path: Path, layout: Layout | None = None) -> Frame:
-    with _explained(path):
+    with _explained(path, layout):
         kind = _kind(path, layout)
         if kind == "bare" and layout:
             return bare.read_frame(path, layout)
-        return dng_read.read_frame(path) if kind == "dng" else libraw_read.read_frame(path)
+        frame = dng_read.read_frame(path) if kind == "dng" else libraw_read.read_frame(path)
+    note = "It states its own pattern and levels, so --cfa, --black and --white were not used."
+    return replace(frame, notes=(*frame.notes, note)) if layout else frame
+
+
+def read_peak(path: Path, layout: Layout) -> bare.Peak | None:
+    """None for a file that states its own levels."""
+    with _explained(path, layout):
+        return bare.Peak.of(bare.decode(bare.read_header(path))) if _kind(path, layout) == "bare" else None
 
 
 def _kind(path: Path, layout: Layout | None) -> str:
@@ -37,7 +46,7 @@ def _kind(path: Path, layout: Layout | None) -> str:
     with path.open("rb") as file:
         first = ifd.read(file)
     suffix = path.suffix.lower()
-    if Code.DNG_VERSION in first and suffix != ".gpr":
+    if Code.DNG_VERSION in first:
         return "dng"
     if suffix in DEVELOPED_SUFFIXES:
         raise BurstError(f"{path}: a developed picture. {RAW_NEEDED}")
@@ -45,18 +54,25 @@ def _kind(path: Path, layout: Layout | None) -> str:
         if layout is None:
             raise BurstError(f"{path}: has no raw metadata. If it is a bare mosaic, give --cfa, --black and --white.")
         return "bare"
-    return "libraw"
+    return "bare" if layout and libraw_read.headerless_size(path) else "libraw"
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def _explained(path: Path, layout: Layout | None) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise BurstError(f"{path}: cannot be read ({error.strerror or error}). Check the name and the file.") from error
+        remedy = "Check its permissions." if isinstance(error, PermissionError) else "Check the name and the drive."
+        raise BurstError(f"{path}: cannot be read ({error.strerror or error}). {remedy}") from error
+    except (rawpy.LibRawUnsufficientMemoryError, MemoryError) as error:
+        raise BurstError(f"{path}: there is no memory left to decode it. Free some, or use fewer threads.") from error
     except (*DAMAGE, struct.error) as error:
         cause = error.args[0].decode(errors="replace") if error.args and isinstance(error.args[0], bytes) else error
-        raise BurstError(
-            f"{path}: truncated, damaged or not a supported raw file ({' '.join(str(cause).split())}). "
-            "Copy it from the card again, convert it to DNG, or leave it out."
-        ) from error
+        if path.suffix.lower() in (".dng", *BARE_SUFFIXES):
+            fault, remedy = "truncated or damaged", "Copy it again, or leave it out."
+        elif layout and isinstance(error, rawpy.LibRawError):
+            fault, remedy = "has no header that gives its size", bare.AS_TIFF
+        else:
+            fault = "truncated, or not a supported raw file"
+            remedy = "Copy it from the card again. If other programs open it, convert it with Adobe DNG Converter."
+        raise BurstError(f"{path}: {fault} ({' '.join(str(cause).split())}). {remedy}") from error

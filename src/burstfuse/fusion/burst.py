@@ -1,10 +1,13 @@
 """A set of frames that can be merged."""
 
 import mmap
+import os
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from threading import Lock
+from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -12,7 +15,8 @@ from numpy.typing import ArrayLike
 
 from burstfuse.core import cfa as patterns
 from burstfuse.core import limits
-from burstfuse.core.errors import BurstError
+from burstfuse.core.arguments import as_numbers
+from burstfuse.core.errors import BurstError, wrong_argument
 from burstfuse.core.frame import Frame, Header, Settings
 from burstfuse.core.noise import NoiseModel
 from burstfuse.core.parallel import Workers
@@ -31,6 +35,8 @@ class Burst:
     frames: tuple[Frame, ...]
 
     def __post_init__(self) -> None:
+        if not (isinstance(self.frames, Sequence) and all(isinstance(frame, Frame) for frame in self.frames)):
+            raise wrong_argument("Burst", self.frames, "arrays to Burst.from_arrays, and paths to Burst.from_files")
         check_headers([frame.header for frame in self.frames])
         first = self.frames[0]
         for frame in self.frames:
@@ -53,22 +59,23 @@ class Burst:
         `cfa` is "RGGB" or another phase, "xtrans", "mono", a square array of 0 red, 1 green and 2 blue, or None for
         (H, W, 3) frames. `noise` is (shot, read) in variance = shot * x + read, for x from 0 at `black` to 1 at
         `white`; by default it is estimated. `exposures` are relative, and only needed for a bracket.
+
+        Without `white`, floats have white at 1 and keep what lies above it, and integers have the fewest even bits
+        that hold them.
         """
-        arrays = [np.asarray(frame) for frame in frames]
-        if noise is not None:
-            noise = noise if isinstance(noise, NoiseModel) else NoiseModel.of(*noise)
-            if not (np.isfinite(noise.shot + noise.read).all() and min(noise.shot.min(), noise.read.min()) >= 0):
-                raise BurstError("noise: variances cannot be negative. Give (shot, read), or None to estimate them.")
-        if exposures is not None and not (len(exposures) == len(arrays) and all(0 < e < np.inf for e in exposures)):
-            raise BurstError(f"exposures: give one positive number for each of the {len(arrays)} frames.")
+        layout, stated, arrays = Layout(cfa, black, white), _noise_model(noise), _arrays(frames)
+        times: list[float | None] = [None] * len(arrays)
+        if exposures is not None:
+            wanted = f"one positive number for each of the {len(arrays)} frames"
+            times = as_numbers("exposures", exposures, wanted, shape=(len(arrays),)).tolist()
+            if not all(time and 0 < time < np.inf for time in times):
+                raise wrong_argument("exposures", exposures, wanted)
+        if white is None and arrays:
+            layout = layout.with_white(map(bare.Peak.of, arrays), noise_stated=stated is not None)
         built = []
-        for index, array in enumerate(arrays):
-            if array.ndim not in (2, 3):
-                raise BurstError(f"frame {index}: has shape {array.shape}. Give a sequence of (H, W) mosaics.")
-            settings = Settings(None if exposures is None else exposures[index])
-            header = Header(f"frame {index}", (array.shape[0], array.shape[1]), settings=settings)
-            limits.check_frame_size(header.name, header.size)
-            built.append(replace(bare.to_frame(header, array, Layout(cfa, black, white)), noise=noise))
+        for index, (array, time) in enumerate(zip(arrays, times, strict=True)):
+            header = Header(f"frame {index}", (array.shape[0], array.shape[1]), settings=Settings(time))
+            built.append(replace(bare.to_frame(header, array, layout), noise=stated))
         return cls(tuple(built))
 
     @classmethod
@@ -81,12 +88,51 @@ class Burst:
         white: float | None = None,
     ) -> "Burst":
         """From files, folders or patterns. `cfa`, `black` and `white` describe bare mosaics in TIFF or PNG."""
+        if cfa is None and (white is not None or as_numbers("black", black, "a number").any()):
+            raise BurstError("black and white describe bare mosaics, and raws know their own. Add cfa, or drop them.")
         layout = None if cfa is None else Layout(cfa, black, white)
         return read_burst(read_headers(paths, layout), layout, Workers())
 
 
+def _arrays(frames: Iterable[ArrayLike]) -> list[np.ndarray]:
+    if isinstance(frames, str | bytes) or not np.iterable(frames):
+        raise wrong_argument("frames", frames, "a sequence of (H, W) arrays, or use Burst.from_files for files")
+    arrays = []
+    for index, frame in enumerate(frames):
+        name = f"frame {index}"
+        limits.check_frame_count(name, index + 1)
+        array = as_numbers(name, frame, "an array of integers or floats, or use Burst.from_files for files")
+        if array.ndim not in (2, 3) or not array.size:
+            raise BurstError(f"{name}: has shape {array.shape}. Give a sequence of (H, W) mosaics.")
+        limits.check_frame_size(name, (array.shape[0], array.shape[1]))
+        arrays.append(array)
+    return arrays
+
+
+def _noise_model(noise: NoiseModel | tuple[float, float] | None) -> NoiseModel | None:
+    if noise is None:
+        return None
+    wanted = "(shot, read), each finite and not negative, or None to estimate them"
+    try:
+        shot, read = (noise.shot, noise.read) if isinstance(noise, NoiseModel) else noise
+        model = NoiseModel.of(as_numbers("noise", shot, wanted), as_numbers("noise", read, wanted))
+    except (TypeError, ValueError) as error:
+        raise wrong_argument("noise", noise, wanted) from error
+    if not (np.isfinite(model.shot + model.read).all() and min(model.shot.min(), model.read.min()) >= 0):
+        raise wrong_argument("noise", noise, wanted)
+    return model
+
+
+def _paths(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
+    listed: list[Any] = list(paths) if np.iterable(paths) and not isinstance(paths, str | bytes) else [paths]
+    for path in listed:
+        if not (isinstance(path, str | os.PathLike) and isinstance(name := os.fspath(path), str) and "\0" not in name):
+            raise wrong_argument("paths", path, "names of files or folders, or use Burst.from_arrays for arrays")
+    return listed
+
+
 def read_headers(paths: PathLike | Iterable[PathLike], layout: Layout | None = None) -> list[Header]:
-    files = find_frames(paths, bare=layout is not None)
+    files = find_frames(_paths(paths), bare=layout is not None)
     limits.check_frame_count(str(files[0].parent), len(files))
     headers = [read.read_header(path, layout) for path in files]
     check_headers(headers)
@@ -95,6 +141,9 @@ def read_headers(paths: PathLike | Iterable[PathLike], layout: Layout | None = N
 
 def read_burst(headers: Sequence[Header], layout: Layout | None, workers: Workers) -> Burst:
     held, lock = 0, Lock()
+    if layout and layout.white is None:  # it must be the same for all frames, so each is decoded once more
+        peaks = workers.each("read", partial(read.read_peak, layout=layout), [h.path for h in headers if h.path])
+        layout = layout.with_white(filter(None, peaks)) if any(peaks) else layout
 
     def load(header: Header) -> Frame:
         nonlocal held
@@ -171,6 +220,5 @@ def pattern_name(frame: Frame) -> str:
 
 def _mismatch(header: Header, first: Header, trait: str, found: str, expected: str) -> BurstError:
     return BurstError(
-        f"{header.name}: {trait} {found} differs from {expected} in {first.name}. "
-        "Leave this file out, or merge it separately."
+        f"{header.name}: {trait} {found} differs from {expected} in {first.name}. Leave it out, or merge it separately."
     )

@@ -17,7 +17,7 @@ from burstfuse.samples.geometry import Geometry, sensor_window
 def frame_output(header: Header, crop: tuple[int, int, int, int] | None, scale: float) -> Geometry:
     """The output's extent, before anything is known of the lens."""
     window = sensor_window(header.name, crop, header.size, header.orientation) if crop else Window(0, 0, *header.size)
-    return Geometry(header.size, window, scale, np.zeros(3), None)
+    return Geometry(header.size, window, scale, np.zeros(3), None, crop is not None)
 
 
 def correct_lens(
@@ -37,5 +37,5 @@ def manual_warp(distortion: bool | tuple[float, float]) -> Warp | None:
         return None
     warp = Warp.radial(*distortion)
     if not warp.is_one_to_one():
-        raise BurstError(f"Distortion {distortion} would fold the picture over. Real lenses stay within 0.2.")
+        raise BurstError(f"Distortion {distortion} would fold the picture over. Give terms within 0.2.")
     return warp

@@ -1,18 +1,23 @@
 """Reconstructing a picture from any scattered samples."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from burstfuse.core import limits
-from burstfuse.core.errors import BurstError
+from burstfuse.core.arguments import as_numbers
+from burstfuse.core.errors import BurstError, wrong_argument
 from burstfuse.core.noise import NoiseModel
 from burstfuse.core.parallel import Workers
 from burstfuse.fusion.models import ModelChoice, load_model
+from burstfuse.fusion.options import Options
 from burstfuse.models import tiling
 from burstfuse.samples.cloud import Points
 from burstfuse.samples.scattered import as_cloud
+
+LEAST_NOISE = 1e-4  # of the mean value, about a 14-bit step: exact samples would get infinite weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,18 +43,26 @@ def reconstruct(
     `samples` may also be a plain tuple of position, value, colour and variance. The model expects at least one sample
     for every few pixels; where there is none within about 20 pixels, the picture is black.
     """
-    if len(size) != 2 or min(size) < 1:
-        raise BurstError(f"size: {size} is not a height and a width. Give two positive numbers.")
-    limits.check_output_size("size", size)
+    options = Options(model=model, device=device, threads=threads)
+    wanted = "a height and a width, as positive whole numbers"
+    sides = as_numbers("size", size, wanted, shape=(2,))
+    if not (np.isfinite(sides).all() and sides.min() >= 1):
+        raise wrong_argument("size", size, wanted)
+    height, width = map(int, sides)
+    limits.check_output_size("size", (height, width), "Reconstruct it in parts.")
+    if not (isinstance(samples, Samples) or (isinstance(samples, Sequence) and len(samples) == 4)):
+        raise wrong_argument("samples", samples, "Samples(position, value, colour, variance)")
     points, variance = _checked(samples if isinstance(samples, Samples) else Samples(*samples))
-    cloud = as_cloud(points, NoiseModel.of(0, variance), (int(size[0]), int(size[1])))
-    return tiling.render(load_model(model, device), cloud, Workers(threads))
+    cloud = as_cloud(points, NoiseModel.of(0, variance), (height, width))
+    return tiling.render(load_model(options.model, options.device), cloud, Workers(options.threads))
 
 
 def _checked(samples: Samples) -> tuple[Points, float]:
     """Points, and the variance of one whose weight is 1."""
-    position, value = np.asarray(samples.position, np.float32), np.asarray(samples.value, np.float32)
-    colour, variance = np.asarray(samples.colour), np.asarray(samples.variance, float)
+    position, value, colour, variance = (
+        as_numbers(f"samples.{name}", array, "an array of numbers") for name, array in vars(samples).items()
+    )
+    position, value, variance = position.astype(np.float32), value.astype(np.float32), variance.astype(float)
     count = value.size
     if (
         not count
@@ -62,7 +75,7 @@ def _checked(samples: Samples) -> tuple[Points, float]:
         raise BurstError("samples: some are not finite, or have a negative variance. Leave those out.")
     if not np.isin(colour, (0, 1, 2)).all():
         raise BurstError("samples: a colour is not 0, 1 or 2. Give 0 for red, 1 for green and 2 for blue.")
-    variance = np.maximum(np.broadcast_to(variance, count), (1e-4 * float(abs(value).mean())) ** 2 + 1e-24)
+    variance = np.maximum(np.broadcast_to(variance, count), (LEAST_NOISE * float(abs(value).mean())) ** 2 + 1e-24)
     typical = float(np.median(variance))
     x, y = np.ascontiguousarray(position.T)
     return Points(x, y, value, (typical / variance).astype(np.float32), colour.astype(np.uint8)), typical

@@ -4,13 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from burstfuse.core.colour import srgb_encode, srgb_to_balanced
+from burstfuse.core.colour import SRGB_TO_XYZ, srgb_encode, srgb_to_balanced
 from burstfuse.core.frame import Metadata
 from burstfuse.core.jit import jit
 from burstfuse.files import ifd
 
 MID_GREY = 0.15  # a darker picture is lifted until its typical brightness is this
-MOST_LIFT = 64
+MOST_LIFT = 64  # six stops
+MOST_BASELINE = 8  # stops of BaselineExposure that are believed, either way
+WHITE_PERCENTILE = 99.7  # the light that becomes white; lamps and glints lie above it
+SURVEYED = 256  # pixels along the shorter side that the exposure is judged from
+BAND = 256  # rows developed at once, so that a cropped view is never copied whole
 STEPS = 16384  # of the curve's table, which is indexed by the square root of the light
 
 
@@ -24,12 +28,13 @@ class Look:
         """Keep the exposure as shot unless it is dark, and roll off what would pass white."""
         known = metadata.xyz_to_camera
         matrix = (np.eye(3) if known is None else np.linalg.inv(srgb_to_balanced(known))) / neutral
-        matrix = matrix * 2 ** np.clip(ifd.numbers(metadata.image, ifd.Code.BASELINE_EXPOSURE, 0)[0], -8, 8)
-        stride = max(1, min(rgb.shape[:2]) // 256)
-        light = np.maximum(rgb[::stride, ::stride].reshape(-1, 3) @ matrix.T @ (0.2126, 0.7152, 0.0722), 0)
+        baseline = ifd.numbers(metadata.image, ifd.Code.BASELINE_EXPOSURE, 0)[0]
+        matrix = matrix * 2 ** np.clip(baseline, -MOST_BASELINE, MOST_BASELINE)
+        stride = max(1, min(rgb.shape[:2]) // SURVEYED)
+        light = np.maximum(rgb[::stride, ::stride].reshape(-1, 3) @ matrix.T @ SRGB_TO_XYZ[1], 0)
         typical = np.cbrt(light).mean() ** 3  # the mean of lightness, which a few lamps do not sway
         lift = float(np.clip(MID_GREY / (typical + 1e-12), 1, MOST_LIFT))
-        return cls(matrix * lift, max(1.0, lift * float(np.percentile(light, 99.7))))
+        return cls(matrix * lift, max(1.0, lift * float(np.percentile(light, WHITE_PERCENTILE))))
 
     def apply(self, rgb: np.ndarray, bits: int = 8) -> np.ndarray:
         """(H, W, 3) linear camera RGB -> sRGB as uint8 or, for 16 `bits`, uint16."""
@@ -40,9 +45,9 @@ class Look:
         toned = np.minimum(light, knee) + (1 - knee) * over * (1 + over / top**2) / (1 + over)
         table = (srgb_encode(toned) * (2**bits - 1) + 0.5).astype(np.float32)
         picture = np.empty(rgb.shape, np.uint8 if bits == 8 else np.uint16)
-        _develop(
-            np.ascontiguousarray(rgb, np.float32), (self.camera_to_srgb / self.peak).astype(np.float32), table, picture
-        )
+        matrix = (self.camera_to_srgb / self.peak).astype(np.float32)
+        for top in range(0, len(rgb), BAND):
+            _develop(np.ascontiguousarray(rgb[top : top + BAND], np.float32), matrix, table, picture[top : top + BAND])
         return picture
 
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from burstfuse.core.lens import Lens
+from burstfuse.core.lens import MOST_GAIN, Lens
 from burstfuse.samples.geometry import Geometry
 
 SHADING_GRID = 384  # points along each side, at most
@@ -22,4 +22,4 @@ def shading_gains(lens: Lens, geometry: Geometry) -> np.ndarray:
         return np.ones((1, 1, 3), np.float32)
     corrected, sensor = geometry.sources((min(geometry.size[0], SHADING_GRID), min(geometry.size[1], SHADING_GRID)))
     gains = [entry.gain(corrected if entry.after_warp else sensor) for entry in lens.shading]
-    return np.prod(gains, 0).clip(1 / 64, 64).astype(np.float32)
+    return np.prod(gains, 0).clip(1 / MOST_GAIN, MOST_GAIN).astype(np.float32)

@@ -18,8 +18,9 @@ class Geometry:
     sensor: Size
     crop: Window  # of the corrected picture, before scaling
     scale: float
-    fringes: np.ndarray  # (3,) see `calibrate.fringes`
+    fringes: np.ndarray  # (3,) see `align.fringes`
     warp: Warp | None
+    crop_chosen: bool = False  # by the user; it then replaces the file's own crops
 
     @property
     def size(self) -> Size:
