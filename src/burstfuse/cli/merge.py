@@ -8,7 +8,6 @@ from typer import Option
 
 from burstfuse.cli import parameters as p
 from burstfuse.cli.console import progress_bar, say
-from burstfuse.core.errors import BurstError
 
 
 def merge(
@@ -48,17 +47,18 @@ def merge(
     )
     layout = p.layout(cfa, black, white)
     from burstfuse.core.parallel import Workers
+    from burstfuse.files.find import as_path
     from burstfuse.fusion import pipeline
     from burstfuse.fusion.burst import read_headers
     from burstfuse.fusion.result import REPORT_FORMATS, check_output
 
     headers = read_headers(files, layout)
     first, inputs = Path(headers[0].name), [header.path for header in headers]
-    outputs = list(dict.fromkeys(path.expanduser() for path in output or [first.with_name(f"{first.stem}_merged.dng")]))
+    outputs = list(dict.fromkeys(map(as_path, output or [first.with_name(f"{first.stem}_merged.dng")])))
     for path in outputs:
         check_output(path, inputs, force=force)
     if report:
-        check_output(report.expanduser(), inputs, force=force, formats=REPORT_FORMATS)
+        check_output(as_path(report), inputs, force=force, formats=REPORT_FORMATS)
     with progress_bar(quiet) as progress:
         workers = Workers(threads, progress)
         result = pipeline.run(pipeline.read(headers, options, workers, layout), options, workers)
@@ -86,14 +86,8 @@ def demo(
     """Simulate a noisy burst, merge it, and write a before/after picture."""
     from burstfuse.demo.run import run_demo
 
-    marker = output / ".burstfuse-demo"  # a folder that the demo made is its own to write in again
-    if not (force or marker.exists()) and any(
-        (output / n).exists() for n in ("burst", "merged.dng", "before_after.png")
-    ):
-        raise BurstError(f"{output}: holds files that the demo would replace. Choose another folder, or pass --force.")
     with progress_bar() as progress:
-        outcome = run_demo(output, model, progress)
-    marker.touch()
+        outcome = run_demo(output, model, progress, force=force)
     say(f"PSNR of one frame, demosaicked: {outcome.psnr_before:.2f} dB")
     say(f"PSNR of the merged burst:       {outcome.psnr_after:.2f} dB")
     say(f"Wrote {outcome.picture}, with the frames and the merged DNG beside it.")

@@ -7,47 +7,19 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
+
 from burstfuse.core.errors import BurstError
+from burstfuse.core.tags import Tags
 from burstfuse.files import ifd
 from burstfuse.files.ifd import Code
 
 RAW_SUFFIXES = {
-    f".{suffix}"
-    for suffix in [
-        "3fr",
-        "arw",
-        "bay",
-        "cr2",
-        "cr3",
-        "crw",
-        "dcr",
-        "dng",
-        "erf",
-        "fff",
-        "gpr",
-        "iiq",
-        "k25",
-        "kdc",
-        "mdc",
-        "mef",
-        "mos",
-        "mrw",
-        "nef",
-        "nrw",
-        "orf",
-        "ori",
-        "pef",
-        "raf",
-        "raw",
-        "rw2",
-        "rwl",
-        "sr2",
-        "srf",
-        "srw",
-        "sti",
-        "x3f",
-    ]
-}
+    ".3fr", ".ari", ".arq", ".arw", ".bay", ".bmq", ".cap", ".cine", ".cr2", ".cr3", ".crw", ".cs1", ".dc2", ".dcr",
+    ".dcs", ".dng", ".drf", ".erf", ".fff", ".gpr", ".ia", ".iiq", ".k25", ".kc2", ".kdc", ".mdc", ".mef", ".mos",
+    ".mrw", ".nef", ".nefx", ".nrw", ".orf", ".ori", ".pef", ".pxn", ".qtk", ".raf", ".raw", ".rdc", ".rw2", ".rwl",
+    ".sr2", ".srf", ".srw", ".sti", ".x3f",
+}  # fmt: skip
 BARE_SUFFIXES = {".tif", ".tiff", ".png"}
 DEVELOPED_SUFFIXES = {".jpg", ".jpeg", ".heic", ".heif", ".hif", ".avif", ".webp", ".jxl"}
 SIDECAR_SUFFIXES = {".xmp", ".pp3", ".dop", ".thm", ".aae", ".wav", ".arp", ".on1", ".html"}
@@ -57,7 +29,19 @@ RAW_NEEDED = (
     "Set the camera to RAW or RAW+JPEG."
 )
 
+TAGS_WITHIN = 1 << 17  # bytes: a JPEG's or PNG's EXIF block has 64 KB at most, and only a profile comes before it
+
 PathLike = str | os.PathLike[str]
+
+
+def as_path(value: object) -> Path:
+    """What a caller gave as a path, with `~` expanded where there is such a home folder."""
+    text = os.fspath(value) if isinstance(value, str | os.PathLike) else None
+    if not isinstance(text, str):
+        raise BurstError(f"A value of type {type(value).__name__} is not a path. Give a str or a pathlib.Path.")
+    if not text or "\0" in text:
+        raise BurstError(f"{text!r} is not a path. Name a file or a folder.")
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (pathlib raises on a file named "~a.dng")
 
 
 def find_frames(inputs: PathLike | Iterable[PathLike], *, bare: bool = False) -> list[Path]:
@@ -65,7 +49,10 @@ def find_frames(inputs: PathLike | Iterable[PathLike], *, bare: bool = False) ->
 
     `bare` also takes TIFF and PNG files from folders.
     """
-    paths = [Path(entry).expanduser() for entry in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    entries = list(inputs) if np.iterable(inputs) and not isinstance(inputs, str | bytes) else [inputs]
+    if any(isinstance(entry, np.ndarray) for entry in entries):
+        raise BurstError("The frames are arrays, not paths. Make a burst of them with Burst.from_arrays.")
+    paths = list(map(as_path, entries))
     if not paths:
         raise BurstError("No frames were given. Name the raw files of a burst, or their folder.")
     found = []
@@ -87,7 +74,8 @@ def find_frames(inputs: PathLike | Iterable[PathLike], *, bare: bool = False) ->
 
 
 def frames_among(paths: Iterable[Path], source: Path, *, bare: bool = False) -> list[Path]:
-    paths = sorted(paths, key=natural_order)
+    """In natural order. If there are none, the refusal names `source` and says what is there instead."""
+    paths = sorted(paths, key=lambda path: (natural_order(path), str(path)))
     frames = [path for path in paths if _is_frame(path, bare)]
     if frames:
         raws = [path for path in frames if path.suffix.lower() in RAW_SUFFIXES]
@@ -99,7 +87,9 @@ def frames_among(paths: Iterable[Path], source: Path, *, bare: bool = False) -> 
         )
     if suffixes & DEVELOPED_SUFFIXES:
         raise BurstError(f"{source}: only developed pictures. {RAW_NEEDED}")
-    raise BurstError(f"{source}: no raw files. Name the folder that holds the burst, or use `burstfuse batch`.")
+    if any(path.is_dir() for path in paths):
+        raise BurstError(f"{source}: no raw files. Name the sub-folder that holds the burst, or use `burstfuse batch`.")
+    raise BurstError(f"{source}: no raw files. Name a folder that holds the camera's own files.")
 
 
 def natural_order(path: Path) -> list[tuple[str, int]]:
@@ -107,16 +97,25 @@ def natural_order(path: Path) -> list[tuple[str, int]]:
     return [(text.casefold(), int(number or -1)) for text, number in re.findall(r"(\D*)(\d*)", str(path))]
 
 
-def own_description(path: Path) -> str:
-    """The description in a file that burstfuse wrote; empty for any other file."""
+def own_tags(path: Path) -> tuple[Tags, Tags]:
+    """IFD0 and EXIF of a file that burstfuse wrote; empty for any other file."""
+    if not os.path.isfile(path):
+        return {}, {}  # opening a pipe would wait for ever
     try:
         with path.open("rb") as file:
-            start = file.read(1 << 16)
+            start = file.read(TAGS_WITHIN)
             # A JPEG or PNG holds its tags as a small TIFF near its start.
-            tags = ifd.read(file) or ifd.read(io.BytesIO(start[start.find(ifd.MAGIC) :]))
+            tiff = file if start[:2] in (b"II", b"MM") else io.BytesIO(start[start.find(ifd.MAGIC) :])
+            if ifd.text(first := ifd.read(tiff), Code.SOFTWARE).startswith(SOFTWARE):
+                return first, ifd.read_linked(tiff, first, Code.EXIF)
     except OSError:
-        return ""  # reading it as a frame will say why
-    return ifd.text(tags, Code.DESCRIPTION) if ifd.text(tags, Code.SOFTWARE).startswith(SOFTWARE) else ""
+        pass  # reading it as a frame will say why
+    return {}, {}
+
+
+def own_description(path: Path) -> str:
+    """The description in a file that burstfuse wrote; empty for any other file."""
+    return ifd.text(own_tags(path)[0], Code.DESCRIPTION)
 
 
 def _listing(folder: Path) -> list[Path]:

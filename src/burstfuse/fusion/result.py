@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from burstfuse import __version__
 from burstfuse.core.errors import BurstError
 from burstfuse.core.parallel import Workers
 from burstfuse.core.tags import Tag, Tags
 from burstfuse.files import atomic
-from burstfuse.files.find import SOFTWARE, own_description
+from burstfuse.files.find import SOFTWARE, PathLike, as_path, own_description
 from burstfuse.files.ifd import Code
 from burstfuse.output import dng_write, pictures
 from burstfuse.output.picture import Picture
@@ -31,26 +33,28 @@ class Result(Picture):
     threads: int | None = None  # for writing
     label: str = ""  # goes into each file's description
 
-    def save(self, path: str | os.PathLike[str], *, force: bool = False, keep_private: bool = False) -> Path:
+    def save(self, path: PathLike, *, force: bool = False, keep_private: bool = False) -> Path:
         """Write a linear DNG, a 16-bit TIFF or PNG, or a JPEG, as the suffix says.
 
         An existing file is replaced only with `force`, and an input never. Only a DNG holds the location and the
         serial numbers, unless `keep_private`.
         """
-        path = Path(path).expanduser()
+        path = as_path(path)
+        _check_switches(force=force, keep_private=keep_private)
         check_output(path, [frame.path for frame in self.summary.frames], force=force)
-        with atomic.replacing(path) as temporary:
+        with atomic.replacing(path, force=force) as temporary:
             if path.suffix.lower() == ".dng":
                 dng_write.write(temporary, self, self._own_tags(), Workers(self.threads))
             else:
                 pictures.write(temporary, path.suffix.lower(), self, self._own_tags(), private=keep_private)
         return path
 
-    def save_report(self, path: str | os.PathLike[str], *, force: bool = False) -> Path:
+    def save_report(self, path: PathLike, *, force: bool = False) -> Path:
         """Write one self-contained HTML page about the merge."""
-        path = Path(path).expanduser()
+        path = as_path(path)
+        _check_switches(force=force)
         check_output(path, [], force=force, formats=REPORT_FORMATS)
-        with atomic.replacing(path) as temporary:
+        with atomic.replacing(path, force=force) as temporary:
             temporary.write_text(render(self, self.summary, self.reference_samples), "utf-8", "replace")
         return path
 
@@ -68,11 +72,16 @@ def check_output(path: Path, inputs: Iterable[Path | None], *, force: bool, form
     if os.path.exists(path):
         if any(source and source.exists() and path.samefile(source) for source in inputs):
             raise BurstError(f"{path}: is one of the frames, and is never overwritten. Choose another name.")
-        if (
-            path.suffix.lower() == ".dng"
-            and path.is_file()
-            and dng_write.is_original(path)
-            and not own_description(path)
-        ):
-            raise BurstError(f"{path}: is an original raw file, and is never overwritten. Choose another name.")
+        # Whatever is not known to be ours is spared: a raw that has lost its tags may still be rescued.
+        if path.suffix.lower() == ".dng" and path.is_file() and path.stat().st_size and not own_description(path):
+            raise BurstError(
+                f"{path}: may be an original raw file, and is never overwritten. Write somewhere else, or move it away."
+            )
     atomic.check_writable(path, force=force)
+
+
+def _check_switches(**switches: object) -> None:
+    """The text "no" would count as true, and replace a file or give a location away."""
+    for name, value in switches.items():
+        if not (isinstance(value, int | np.bool_) and value in (False, True)):
+            raise BurstError(f"{name}: a value of type {type(value).__name__} is no switch. Give True or False.")
