@@ -1,5 +1,13 @@
 """How every numba function here is compiled, and two aids to vectorising them."""
 
+import os
+import stat
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -7,9 +15,41 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-# Cached on disk, so that only the first run compiles; free of the GIL, so that threads share the cores.
-# The fast-math flags allow vectorising but keep NaN and infinity meaningful.
-jit = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
+# Free of the GIL, so that threads share the cores. The fast-math flags allow vectorising but keep NaN and infinity
+# meaningful.
+_compiler = partial(numba.njit, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
+
+
+def jit(function: Callable[..., Any]) -> Any:
+    """Cached on disk wherever that is safe, so that only the first run compiles."""
+    with suppress(RuntimeError):  # neither the package's folder nor a home folder can be written to
+        return _compiler(cache=True)(function)
+    if folder := private_folder():
+        settings: Any = numba.config
+        usual, settings.CACHE_DIR = settings.CACHE_DIR, str(folder)
+        try:
+            with suppress(RuntimeError):
+                return _compiler(cache=True)(function)
+        finally:
+            settings.CACHE_DIR = usual
+    return _compiler()(function)
+
+
+def private_folder() -> Path | None:
+    """A lasting folder among the temporary files that no other user can fill or swap: a cache is code that we run."""
+    if sys.platform == "win32":
+        return None
+    with suppress(OSError):
+        folder = Path(tempfile.gettempdir()).resolve() / f"burstfuse-cache-{os.geteuid()}"
+        for above in map(Path.stat, folder.parents):
+            shared = above.st_mode & (stat.S_IWGRP | stat.S_IWOTH) and not above.st_mode & stat.S_ISVTX
+            if shared or above.st_uid not in (0, os.geteuid()):
+                return None
+        folder.mkdir(stat.S_IRWXU, exist_ok=True)
+        found = folder.lstat()
+        if stat.S_ISDIR(found.st_mode) and found.st_uid == os.geteuid() and found.st_mode & 0o777 == stat.S_IRWXU:
+            return folder
+    return None
 
 
 @jit
