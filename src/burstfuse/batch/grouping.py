@@ -1,69 +1,111 @@
-"""Finding the bursts in a dump of a memory card."""
+"""Finding the bursts in a dump of a memory card.
 
-import os
-from collections.abc import Sequence
+A wrong cut costs some noise, and a wrong join costs a photo. As in finding the cuts of a film, the change from one
+frame to the next is judged against the changes beside it, so that a moving subject is no cut and a turned page is.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from itertools import pairwise
+from functools import lru_cache
+from itertools import groupby, pairwise
 from pathlib import Path
 
-import cv2
 import numpy as np
 
+from burstfuse.batch.changes import Change, change_between, sketch
 from burstfuse.core.errors import BurstError
 from burstfuse.core.frame import Header
+from burstfuse.core.limits import MOST_FRAMES
 from burstfuse.core.parallel import Workers
 from burstfuse.files import read
 from burstfuse.files.bare import Layout
-from burstfuse.files.find import frames_among, natural_order
+from burstfuse.files.find import natural_order
+from burstfuse.guides.exposure import Exposure
 
-THUMBNAIL = 80  # pixels a side, whatever the frame's shape
-LEAST_LIKENESS = 0.6
+PAUSE_S = 0.6  # with the shutter closed: longer than in slow continuous shooting, shorter than turning a page
+# Shares of the picture that may change, beyond what does between the frames beside them:
+AFTER_PAUSE = 0.002  # less than a word on a slide
+IN_MIDST = 0.02  # of continuous shooting: a blink or a gesture, but not a few lines on a slide
+AT_END = 0.1  # of continuous shooting, where nothing shows whether it goes on: a passer-by who steps in
+UNSTEADY = 3  # times the change beside it that a subject's own motion may cause
+MOST_DETAIL = 0.6  # of the detail: a turned page changes about 0.7, a subject that fills a quarter of the frame 0.55
+FLICKER_STOPS = 0.25  # beyond the errors of stated shutter speeds, the light itself has changed
+LONGEST_PAN = 1 / 3  # of the frame, from the burst's first view
+STRETCH = 8  # pairs that one thread compares in a row, holding two sketches; only its first frame is decoded twice
+
+Pair = tuple[Header, Header]
 
 
 def find_bursts(
-    folder: Path, layout: Layout | None, gap_s: float, workers: Workers
+    files: Sequence[Path], layout: Layout | None, gap_s: float, workers: Workers
 ) -> tuple[list[list[Header]], dict[Path, str]]:
-    """The bursts in and below `folder`, and the files that cannot be read, with the reason.
+    """The bursts among `files`, and the files that cannot be read, with the reason.
 
     A frame joins the one before it if the camera and lens settings are the same, it follows within `gap_s` and it
-    shows the same view. Exposure may differ, as in a bracket.
+    shows the same picture. Exposure may differ, as in a bracket.
     """
-    if not os.path.isdir(folder):
-        raise BurstError(f"{folder}: not a folder. Name the folder that holds the shoot.")
-    files = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith((".", "$", "@"))]  # bins and system folders
-        files += [Path(parent, name) for name in names]
-    unreadable = {}
-
-    def header_of(path: Path) -> Header | None:
-        try:
-            return read.read_header(path, layout)
-        except BurstError as error:
-            unreadable[path] = str(error)
-            return None
-
-    def thumbnail_of(header: Header) -> np.ndarray | None:
-        assert header.path
-        try:
-            return _thumbnail(read.read_frame(header.path, layout).levels.counts)
-        except BurstError as error:
-            unreadable[header.path] = str(error)
-            return None
-
-    found = workers.each("scan", header_of, frames_among(files, folder, bare=layout is not None))
-    headers = sorted(filter(None, found), key=_order)
-    close = list(dict.fromkeys(h for pair in pairwise(headers) if _follows(*pair, gap_s) for h in pair))
-    thumbnails = dict(zip(close, workers.each("compare", thumbnail_of, close), strict=True))
-    bursts: list[list[Header]] = []
-    for header in headers:
-        if header.path in unreadable:
-            continue
-        if bursts and _follows(bursts[-1][-1], header, gap_s) and _joins(bursts[-1], header, thumbnails):
+    card = _Card(layout, workers)
+    headers = sorted(filter(None, workers.each("scan", card.header, files)), key=_order)
+    while True:  # a file that turns out to be damaged leaves two new neighbours
+        headers = [header for header in headers if header.path not in card.unreadable]
+        if not card.compare(pair for pair in pairwise(headers) if _follows(*pair, gap_s)):
+            break
+    changes = [card.changes.get(pair) for pair in pairwise(headers)]
+    paused = [_paused(*pair) for pair in pairwise(headers)]
+    joined = [_is_steady(changes, paused, n) for n in range(len(changes))]
+    # A time-lapse may change too slowly to show from frame to frame, but it does from end to end.
+    runs = list(_lone_runs(joined, paused))
+    card.compare((headers[run.start], headers[run.stop]) for run in runs)
+    for run in runs:
+        if not _is_steady([card.changes.get((headers[run.start], headers[run.stop]))], [True], 0):
+            joined[run] = [False] * (run.stop - run.start)
+    bursts, pan = [[header] for header in headers[:1]], np.zeros(2)
+    for header, change, joins in zip(headers[1:], changes, joined, strict=True):
+        pan += change.shift if change else 0
+        if joins and abs(pan).max() < LONGEST_PAN and len(bursts[-1]) < MOST_FRAMES:
             bursts[-1].append(header)
         else:
             bursts.append([header])
-    return sorted(bursts, key=lambda burst: natural_order(Path(burst[0].name))), unreadable
+            pan[:] = 0
+    return sorted(bursts, key=lambda burst: natural_order(Path(burst[0].name))), card.unreadable
+
+
+class _Card:
+    """Reads and compares files, keeping only the verdicts."""
+
+    def __init__(self, layout: Layout | None, workers: Workers) -> None:
+        self.layout, self.workers = layout, workers
+        self.unreadable: dict[Path, str] = {}
+        self.changes: dict[Pair, Change | None] = {}
+
+    def header(self, path: Path) -> Header | None:
+        try:
+            return read.read_header(path, self.layout)
+        except BurstError as error:
+            self.unreadable[path] = str(error)
+            return None
+
+    def compare(self, pairs: Iterable[Pair]) -> bool:
+        """Whether any of them was new."""
+        new = [pair for pair in pairs if pair not in self.changes]
+        if new:
+            self.workers.each("compare", self._compare, (new[n : n + STRETCH] for n in range(0, len(new), STRETCH)))
+        return bool(new)
+
+    def _compare(self, pairs: Sequence[Pair]) -> None:
+        sketch_of = lru_cache(2)(self._sketch)
+        for pair in pairs:
+            before, after = map(sketch_of, pair)
+            comparable = before and after and before.frame.header.size == after.frame.header.size
+            self.changes[pair] = change_between(before, after) if before and after and comparable else None
+
+    def _sketch(self, header: Header) -> Exposure | None:
+        assert header.path
+        try:
+            return sketch(read.read_frame(header.path, self.layout))
+        except BurstError as error:
+            self.unreadable[header.path] = str(error)
+            return None
 
 
 def _kind(header: Header) -> tuple[object, ...]:
@@ -74,32 +116,46 @@ def _order(header: Header) -> tuple[object, ...]:
     return *_kind(header), header.time or datetime.min, natural_order(Path(header.name))
 
 
+def _idle_s(before: Header, after: Header) -> float:
+    """How long the shutter was closed between the two; 0 if the files do not say."""
+    if not (before.time and after.time):
+        return 0.0
+    return (after.time - before.time).total_seconds() - max(h.settings.exposure_s or 0 for h in (before, after))
+
+
 def _follows(before: Header, after: Header, gap_s: float) -> bool:
     lenses = [(header.settings.focal_length_mm, header.settings.f_number) for header in (before, after)]
     if _kind(before) != _kind(after) or lenses[0] != lenses[1]:
         return False
     if before.time and after.time:
-        longest = max(header.settings.exposure_s or 0 for header in (before, after))
-        return (after.time - before.time).total_seconds() <= gap_s + longest
+        return _idle_s(before, after) <= gap_s
     return before.time == after.time and Path(before.name).parent == Path(after.name).parent
 
 
-def _thumbnail(counts: np.ndarray) -> np.ndarray:
-    """Local contrast, which exposure does not change."""
-    plane = cv2.blur(
-        counts[..., counts.shape[2] // 2].astype(np.float32), (6, 6)
-    )  # whole periods of Bayer and of X-Trans
-    small = cv2.resize(plane, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA)
-    small = np.sqrt(small - small.min())
-    detail = cv2.GaussianBlur(small, (0, 0), 1) - cv2.GaussianBlur(small, (0, 0), 8)
-    return np.tanh(detail / (2 * detail.std() + 1e-9))
+def _paused(before: Header, after: Header) -> bool:
+    """With a clock of whole seconds, every new second may have been a pause."""
+    return _idle_s(before, after) > PAUSE_S
 
 
-def _joins(burst: Sequence[Header], header: Header, thumbnails: dict[Header, np.ndarray | None]) -> bool:
-    """Like the first frame, so that a slow pan ends a burst, or the second, which may be the other end of a bracket."""
-    own, margin = thumbnails.get(header), THUMBNAIL // 6
-    return own is not None and any(
-        cv2.matchTemplate(other, own[margin:-margin, margin:-margin], cv2.TM_CCOEFF_NORMED).max() > LEAST_LIKENESS
-        for other in (thumbnails.get(member) for member in [*burst[:2], burst[len(burst) // 2]])
-        if other is not None
-    )
+def _is_steady(changes: Sequence[Change | None], paused: Sequence[bool], n: int) -> bool:
+    """Whether the `n`th change between neighbours is one within a burst."""
+    if (change := changes[n]) is None or _is_other_picture(change):
+        return False
+    sides = (changes[k] for k in (n - 1, n + 1) if 0 <= k < len(changes) and not paused[k])
+    beside = [side for side in sides if side and not _is_other_picture(side)]
+    if not beside:
+        return not paused[n] or (change.area <= AFTER_PAUSE and abs(change.stops) <= FLICKER_STOPS)
+    allowed = AFTER_PAUSE if paused[n] else IN_MIDST if len(beside) == 2 else AT_END
+    return change.area <= UNSTEADY * max(side.area for side in beside) + allowed
+
+
+def _is_other_picture(change: Change) -> bool:
+    """A bird may be all the detail that a sky has, so the area counts too."""
+    return change.detail > MOST_DETAIL and change.area > AT_END
+
+
+def _lone_runs(joined: Sequence[bool], paused: Sequence[bool]) -> Iterator[slice]:
+    """Runs of two or more joins, each across a pause."""
+    for lone, members in groupby(range(len(joined)), lambda n: joined[n] and paused[n]):
+        if lone and len(run := list(members)) > 1:
+            yield slice(run[0], run[-1] + 1)

@@ -1,22 +1,22 @@
 """One burst of a batch: what to write, whether that is done, and the record of how it went."""
 
-import hashlib
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
+from burstfuse.batch.labels import Label, holds_private_tags, job_key, read_label
 from burstfuse.core.errors import BurstError, is_interrupt
 from burstfuse.core.frame import Header
 from burstfuse.core.parallel import Workers
 from burstfuse.files import atomic
 from burstfuse.files.bare import Layout
-from burstfuse.files.find import own_description
 from burstfuse.fusion import pipeline
 from burstfuse.fusion.burst import Burst, check_headers
-from burstfuse.fusion.models import model_name
 from burstfuse.fusion.options import Options
 from burstfuse.fusion.result import Result, check_output
 
@@ -37,85 +37,139 @@ class Settings:
 @dataclass(frozen=True)
 class Job:
     headers: Sequence[Header]
-    outputs: tuple[Path, ...]
+    stems: Sequence[Path]  # for each frame, what an output named for it begins with
     settings: Settings
+    namesake: int = 1  # the how-manieth job that is named for its first frame
+
+    @property
+    def outputs(self) -> list[Path]:
+        number = f"_{self.namesake}" * (self.namesake > 1)
+        return [Path(f"{self.stems[0]}_merged{number}{suffix}") for suffix in self.settings.suffixes]
 
     @cached_property
-    def label(self) -> str:
-        """Goes into each output, so that a later run can tell its own finished work from a namesake."""
-        frames = [(header.time, _fingerprint(Path(header.name))) for header in self.headers]
-        choices = replace(
-            self.settings.options, threads=None, device="auto", model=model_name(self.settings.options.model)
-        )
-        return "Job " + hashlib.sha256(ascii((frames, choices, self.settings.layout)).encode()).hexdigest()[:16]
+    def key(self) -> str:
+        return job_key(self.headers, self.settings.options, self.settings.layout)
 
-    def pending(self) -> list[Path]:
-        """The outputs still to be written. Clears away what a killed run left of them."""
-        pending = [
-            path for path in self.outputs if self.settings.force or not own_description(path).endswith(self.label)
-        ]
+    def read(self, workers: Workers) -> Burst | frozenset[int]:
+        """The frames; or, if an earlier run has done the job, those that it set apart."""
         for path in self.outputs:
             atomic.remove_leftovers(path)
-        for path in pending:
-            check_output(path, [header.path for header in self.headers], force=self.settings.force)
-        return pending
-
-    def read(self, workers: Workers) -> Burst | None:
-        """None if there is nothing left to do."""
-        if not self.pending():
-            return None
+        if pending := [path for path in self.outputs if not self._is_done(path)]:
+            for path in pending:
+                check_output(path, [header.path for header in self.headers], force=self._may_replace(path))
+        elif (label := self._label_in(self.outputs[0])) and label.apart is not None:
+            return label.apart
         check_headers(self.headers)
         return pipeline.read(self.headers, self.settings.options, workers, self.settings.layout)
 
-    def merge(self, read: Callable[[], Burst | None], workers: Workers) -> Callable[[], Record]:
-        """Merge what `read` gives. What is returned writes the result and gives the record."""
+    def merge(self, read: Callable[[], Burst | frozenset[int]], workers: Workers) -> Iterator[Callable[[], Record]]:
+        """Merge what `read` gives, and then the frames that show something else, as a job of their own.
+
+        What is yielded writes a result and gives its record.
+        """
+        ending: Callable[[], Record]
         try:
-            if burst := read():
-                return partial(self._write, pipeline.run(burst, self.settings.options, workers))
-            return partial(self.record, "skipped")
+            if isinstance(found := read(), Burst):
+                result = pipeline.run(found, self.settings.options, workers)
+                apart = frozenset(n for n, frame in enumerate(result.summary.frames) if frame.status == "unrelated")
+                ending = partial(self._write, result, apart)
+            else:
+                apart, ending = found, partial(self.record, "skipped", found)
         except Exception as error:  # whatever it is, the other bursts go on
             if is_interrupt(error):
                 raise KeyboardInterrupt from error
-            return partial(self.failure, error)
+            apart, ending = frozenset(), partial(self.failure, error)
+        yield ending
+        if apart:
+            rest, fresh = self._of(sorted(apart)), Workers(workers.threads, workers.progress)
+            yield from rest.merge(partial(rest.read, fresh), fresh)
 
-    def _write(self, result: Result) -> Record:
-        labelled = replace(result, label=self.label)
-        try:
-            for path in self.pending():
-                labelled.save(path, force=self.settings.force, keep_private=self.settings.keep_private)
-        except Exception as error:
-            return self.failure(error)
-        return self.record("merged", summary=result.summary.as_json())
-
-    def record(self, status: str, **details: Any) -> Record:
-        files = {"inputs": [header.name for header in self.headers], "outputs": list(map(str, self.outputs))}
-        return {"status": status} | files | details
-
-    def failure(self, error: BaseException) -> Record:
-        return self.record(
-            "failed", error=str(error) if isinstance(error, BurstError) else f"{self.headers[0].name}: {error!r}"
-        )
-
-    def run(self) -> Record:
+    def run(self) -> list[Record]:
         """All three steps in turn."""
         workers = Workers(self.settings.options.threads)
-        return self.merge(partial(self.read, workers), workers)()
+        return [ending() for ending in self.merge(partial(self.read, workers), workers)]
 
+    def record(self, status: str, apart: frozenset[int] = frozenset(), **details: Any) -> Record:
+        inputs = [header.name for n, header in enumerate(self.headers) if n not in apart]
+        return {"status": status, "inputs": inputs, "outputs": list(map(str, self.outputs))} | details
 
-def _fingerprint(path: Path) -> bytes:
-    """A piece from the middle, where the sensor's noise makes every raw unlike any other."""
-    with path.open("rb") as file:
-        file.seek(path.stat().st_size // 2)
-        return file.read(4096)
+    def failure(self, error: BaseException, apart: frozenset[int] = frozenset()) -> Record:
+        why = str(error) if isinstance(error, BurstError) else f"{self.headers[0].name}: {error!r}"
+        return self.record("failed", apart, error=why)
+
+    def _of(self, indices: Sequence[int]) -> "Job":
+        settings = replace(self.settings, options=replace(self.settings.options, reference=None))
+        namesake = self.namesake + 1 if indices[0] == 0 else 1
+        return Job([self.headers[n] for n in indices], [self.stems[n] for n in indices], settings, namesake)
+
+    def _write(self, result: Result, apart: frozenset[int]) -> Record:
+        private, whole = self.settings.keep_private, result.summary.frames_used == len(self.headers)
+        labelled = replace(result, label=Label(self.key, apart, private).text(whole=whole))
+        try:
+            written = [self._save(labelled, path) for path in self.outputs]
+        except Exception as error:
+            return self.failure(error, apart)
+        return (
+            self.record("merged", apart, summary=result.summary.as_json())
+            if any(written)
+            else self.record("skipped", apart)
+        )
+
+    def _save(self, result: Result, path: Path) -> bool:
+        if self._is_done(path):
+            return False
+        try:
+            result.save(path, force=self._may_replace(path), keep_private=self.settings.keep_private)
+        except BurstError:
+            if not self._is_done(path):  # by another run, meanwhile
+                raise
+            return False
+        return True
+
+    def _label_in(self, path: Path) -> Label | None:
+        """None unless `path` came from these frames and options."""
+        label = read_label(path, len(self.headers))
+        return label if label and label.key == self.key else None
+
+    def _may_replace(self, path: Path) -> bool:
+        return self.settings.force or self._label_in(path) is not None
+
+    def _is_done(self, path: Path) -> bool:
+        if self.settings.force or not (label := self._label_in(path)):
+            return False
+        if path.suffix == ".dng":  # it keeps the private tags either way
+            return True
+        unlabelled = not label.private and holds_private_tags(path)
+        if unlabelled and not self.settings.keep_private:  # its owner may have tagged it since
+            raise BurstError(
+                f"{path}: holds a location or serial numbers. Pass --force to write it again without them, "
+                "or --keep-private to keep it."
+            )
+        return unlabelled or label.private == self.settings.keep_private
 
 
 def plan(bursts: Sequence[Sequence[Header]], folder: Path, output: Path, settings: Settings) -> list[Job]:
     """Each burst is named for its first frame, in the same sub-folder."""
-    firsts = [Path(burst[0].name).relative_to(folder) for burst in bursts]
-    namesakes = Counter(str(first.with_suffix("")).casefold() for first in firsts)
-    jobs = []
-    for burst, first in zip(bursts, firsts, strict=True):
-        stem = first.stem if namesakes[str(first.with_suffix("")).casefold()] == 1 else first.name.replace(".", "_")
-        outputs = tuple(output / first.parent / f"{stem}_merged{suffix}" for suffix in settings.suffixes)
-        jobs.append(Job(burst, outputs, settings))
-    return jobs
+    stems = _unique_stems([Path(header.name) for burst in bursts for header in burst])
+    return [
+        Job(burst, [output / stems[Path(header.name)].relative_to(folder) for header in burst], settings)
+        for burst in bursts
+    ]
+
+
+def _unique_stems(paths: Sequence[Path]) -> dict[Path, Path]:
+    """Each path without its suffix; or with it, and then a number, where that would be one name on some disk."""
+    uses = Counter(_folded(path.with_suffix("")) for path in paths)
+    stems = {path: path.with_suffix("") for path in paths if uses[_folded(path.with_suffix(""))] == 1}
+    taken = set(map(_folded, stems.values()))
+    for path in sorted(set(paths) - stems.keys(), key=str):
+        name = path.name.replace(".", "_")
+        choices = map(path.with_name, chain([name], (f"{name}_{number}" for number in count(2))))
+        stems[path] = next(choice for choice in choices if _folded(choice) not in taken)
+        taken.add(_folded(stems[path]))
+    return stems
+
+
+def _folded(path: Path) -> str:
+    """Windows compares names in upper case, and macOS in folded case and decomposed form."""
+    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", str(path)).upper().casefold())

@@ -1,10 +1,11 @@
-"""Running a batch's jobs, on this machine or on a Dask cluster. Both yield one record a job, as each ends."""
+"""Running a batch's jobs, on this machine or on a Dask cluster. Both yield one record a burst, as each ends."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from burstfuse.batch.jobs import Job, Record
 from burstfuse.core.errors import BurstError
+from burstfuse.core.extras import require
 from burstfuse.core.parallel import Progress, Workers
 from burstfuse.fusion.burst import Burst
 
@@ -12,7 +13,7 @@ from burstfuse.fusion.burst import Burst
 def run_here(jobs: Sequence[Job], progress: Progress | None = None) -> Iterator[Record]:
     """While one burst is merged, the next is read and the last is written."""
 
-    def start_reading(job: Job) -> tuple[Workers, Future[Burst | None]]:
+    def start_reading(job: Job) -> tuple[Workers, Future[Burst | frozenset[int]]]:
         workers = Workers(job.settings.options.threads)
         return workers, reader.submit(job.read, workers)
 
@@ -23,18 +24,17 @@ def run_here(jobs: Sequence[Job], progress: Progress | None = None) -> Iterator[
             workers, reading = upcoming.pop()
             upcoming = [start_reading(following) for following in jobs[index + 1 : index + 2]]
             workers.progress = progress
-            ending = job.merge(reading.result, workers)
-            yield from (future.result() for future in writing)
-            writing = [writer.submit(ending)]
+            for ending in job.merge(reading.result, workers):
+                yield from (future.result() for future in writing)
+                writing = [writer.submit(ending)]
         yield from (future.result() for future in writing)
 
 
 def run_on_cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[Record]:
     """The workers must see the files under the same paths. A job whose worker dies is run again on another."""
-    try:
-        from distributed import Client, as_completed
-    except ImportError as error:
-        raise BurstError("--scheduler needs Dask. Install burstfuse with its extra `cluster`.") from error
+    require("cluster", "--scheduler")
+    from distributed import Client, as_completed
+
     try:
         client = Client(scheduler, timeout=15, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -43,9 +43,9 @@ def run_on_cluster(jobs: Sequence[Job], scheduler: str) -> Iterator[Record]:
         futures = {client.submit(Job.run, job, pure=False): job for job in jobs}
         for future in as_completed(list(futures), loop=client.loop):
             try:
-                record = future.result()
+                records = future.result()
             except Exception as error:
-                record = futures[future].failure(error)
+                records = [futures[future].failure(error)]
             # Forgotten at once: Dask would otherwise redo a finished job when the worker that holds its record dies.
             future.release()
-            yield record
+            yield from records
