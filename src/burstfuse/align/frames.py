@@ -7,6 +7,7 @@ import numpy as np
 
 from burstfuse.align import homography, motion
 from burstfuse.align.light import light_ratio
+from burstfuse.align.sky import Night, Sky
 from burstfuse.core.parallel import Workers
 from burstfuse.guides.exposure import Exposure
 from burstfuse.guides.guide import GREY_PITCH
@@ -16,6 +17,7 @@ from burstfuse.samples.motion import Motion
 MOST_REFERENCES = 3  # that are tried, when most frames turn out not to match one
 CHANCE = 7  # the best likeness that noise alone gives is below this over the root of the pixels
 LEAST_LIKENESS = 0.4  # correlation of the aligned thumbnails, below which a frame shows something else
+WIDEST_BRACKET = 2**16  # a whole sensor's range; tags that claim more are wrong
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class Aligned:
     index: int  # in the burst
     exposure: Exposure  # with its light measured on the pixels
     motion: Motion
+    sky: Sky | None = None  # where stars drift over the ground, whose motion is the one above
 
 
 def align(exposures: dict[int, Exposure], references: list[int], workers: Workers) -> list[Aligned]:
@@ -43,12 +46,13 @@ def _align_to(exposures: dict[int, Exposure], lead: int, workers: Workers) -> li
     with workers.timing("align"):
         reference = Reference(first)
 
-    def one(index: int) -> Aligned | None:
+    def one(index: int) -> tuple[Exposure, Motion] | None:
         light = exposures[index].frame.header.settings.light_over(first.frame.header.settings)
-        found = register(exposures[index].relit(float(np.clip(light, 2**-16, 2**16))), reference)
-        return found and Aligned(index, *found)
+        return register(exposures[index].relit(float(np.clip(light, 1 / WIDEST_BRACKET, WIDEST_BRACKET))), reference)
 
-    return frames + [frame for frame in workers.each("align", one, others) if frame]
+    found = {index: frame for index, frame in zip(others, workers.each("align", one, others), strict=True) if frame}
+    layers = Night(reference, lead, found).layers(workers) if found else {}
+    return frames + [Aligned(n, exposure, *layers.get(n, (whole, None))) for n, (exposure, whole) in found.items()]
 
 
 def register(exposure: Exposure, reference: Reference) -> tuple[Exposure, Motion] | None:

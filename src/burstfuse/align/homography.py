@@ -56,17 +56,23 @@ def rescaled(homography: np.ndarray, factor: float) -> np.ndarray:
 
 
 def refit(homography: np.ndarray, centres: np.ndarray, evidence: Evidence) -> np.ndarray:
-    """The homography that most tiles agree with: Gauss-Newton steps that lose faith in tiles far from the rest."""
-    middle = centres[-1, -1].astype(float) / 2
-    radius = float(np.hypot(*middle))
-    to_unit = np.array([[1, 0, -middle[0]], [0, 1, -middle[1]], [0, 0, radius]]) / radius
-    from_unit = np.linalg.inv(to_unit)
+    """The homography that most tiles agree with."""
     useful = evidence.information[..., 0] + evidence.information[..., 2] > 0
     if (every := int(useful.sum()) // MOST_TILES) > 1:
         useful &= np.add.outer(np.arange(len(useful)), np.arange(useful.shape[1])) % every == 0
     if not useful.any():
         return homography
-    points, information, pull = centres[useful][None], evidence.information[useful], evidence.pull[useful]
+    middle = centres[-1, -1].astype(float) / 2
+    return fit(homography, middle, centres[useful], evidence.information[useful], evidence.pull[useful])
+
+
+def fit(
+    homography: np.ndarray, middle: np.ndarray, points: np.ndarray, information: np.ndarray, pull: np.ndarray
+) -> np.ndarray:
+    """Gauss-Newton steps that lose faith in those of the (N, 2) `points` whose `Evidence` is far from the rest."""
+    radius = float(np.hypot(*middle))
+    to_unit = np.array([[1, 0, -middle[0]], [0, 1, -middle[1]], [0, 0, radius]]) / radius
+    from_unit, points = np.linalg.inv(to_unit), points[None]
     x, y = ((cv2.perspectiveTransform(points, homography)[0] - middle) / radius).T
     one, zero = np.ones_like(x), np.zeros_like(x)
     across = np.stack([x, y, one, zero, zero, zero, -x * x, -x * y]) * radius

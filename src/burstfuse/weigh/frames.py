@@ -9,6 +9,7 @@ from burstfuse.align import subjects
 from burstfuse.align.frames import Aligned
 from burstfuse.core.noise import NoiseModel
 from burstfuse.core.parallel import Workers
+from burstfuse.core.window import Window
 from burstfuse.guides.exposure import Exposure
 from burstfuse.guides.pairs import Prepared, Reference
 from burstfuse.samples.cloud import BLOCK, mesh_nodes
@@ -49,8 +50,14 @@ class _Judge:
         own, mine = self.reference.pair(frame.exposure)
         view = self.usual_view if mine is self.reference.usual else View.of(mine)
         trust = _trust(frame.exposure, own, view, frame.motion)
-        parts = tuple(self._subjects(frame, own, mine, view, trust))
-        maps = trust.weights, (trust.agreement * 255).astype(np.uint8)
+        parts: tuple[Weighed, ...] = ()
+        if frame.sky:
+            ground, sky = frame.sky.shares(frame.motion)
+            trust, above = _within(trust, ground), _within(_trust(frame.exposure, own, view, frame.sky.motion), sky)
+            whole = Window(0, 0, *frame.exposure.frame.header.size)
+            parts = (Weighed(frame.exposure, frame.sky.motion, above.weights, _bytes(above.agreement), part=whole),)
+        parts += tuple(self._subjects(frame, own, mine, view, trust))
+        maps = trust.weights, _bytes(trust.agreement)
         return Weighed(frame.exposure, frame.motion, *maps, trust.softness, trust.noise_ratio, subjects=parts)
 
     def _subjects(self, frame: Aligned, own: Prepared, mine: Prepared, view: View, whole: Trust) -> Iterator[Weighed]:
@@ -62,13 +69,22 @@ class _Judge:
             taken = free * trust.agreement
             if taken.sum() > LEAST_EXPLAINED * free.sum():
                 weights = trust.weights * free[..., None]
-                yield Weighed(frame.exposure, motion, weights, (taken * 255).astype(np.uint8), part=window)
+                yield Weighed(frame.exposure, motion, weights, _bytes(taken), part=window)
                 free -= taken
 
 
 def _trust(exposure: Exposure, own: Prepared, reference: View, motion: Motion, whole: Trust | None = None) -> Trust:
     size, alike = exposure.frame.header.size, abs(np.log(exposure.light)) <= SAME_LIGHT
     return compare(View.of(own), reference, mesh_nodes(size) + motion.displacement(size), alike, whole)
+
+
+def _within(trust: Trust, blocks: np.ndarray) -> Trust:
+    weights = trust.weights * blocks[..., None]
+    return trust._replace(agreement=trust.agreement * blocks, doubt=trust.doubt * blocks, weights=weights)
+
+
+def _bytes(shares: np.ndarray) -> np.ndarray:
+    return (shares * 255).astype(np.uint8)
 
 
 def _checked_noise(frames: list[Weighed]) -> NoiseModel:
