@@ -122,8 +122,8 @@ def exposure_tag(seconds):
 
 
 def opcode_tag(number, *opcodes):
-    """`opcodes` are pairs of an id and a body."""
-    data = encode_list([Opcode(kind, 0x01030000, 0, body).encoded() for kind, body in opcodes])
+    """`opcodes` are each an id, a body and perhaps flags."""
+    data = encode_list([Opcode(kind, 0x01030000, sum(flags), body).encoded() for kind, body, *flags in opcodes])
     return ({1: 51008, 2: 51009, 3: 51022}[number], 7, len(data), data)
 
 
@@ -140,6 +140,12 @@ def gain_map(size, grid, top=0, left=0, pitch=1):
 
 def warp(*rows):
     return 1, struct.pack(f">I{6 * len(rows) + 2}d", len(rows), *np.ravel(rows), 0.5, 0.5)
+
+
+def warp_2(*rows, valid=(0, 1), reciprocal=False):
+    """`rows` are the factors of r^0, r^1 and so on."""
+    terms = [[*row, *[0] * (17 - len(row)), *valid] for row in rows]
+    return 14, struct.pack(f">I{19 * len(rows) + 2}dI", len(rows), *np.ravel(terms), 0.5, 0.5, reciprocal)
 
 
 def dng_tags(path):

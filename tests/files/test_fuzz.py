@@ -16,6 +16,8 @@ from burstfuse.files.read import read_frame
 SIZE = (24, 32)
 OPCODES = [
     scenes.warp([1, -0.05, 0.01, 0, 0, 0]),
+    (*scenes.warp_2([1, 0.01, -0.05], reciprocal=True), 1),
+    (2, struct.pack(">I6d", 1, 1, 0, 0, 0, 0.5, 0.5)),
     (3, struct.pack(">7d", 0.5, 0.25, 0, 0, 0, 0.5, 0.5)),
     (4, struct.pack(">2I", 9000, 0)),
     (5, struct.pack(">3I2I4I", 0, 1, 1, 9, 9, 4, 5, 6, 7)),
@@ -71,6 +73,8 @@ def test_damaged_dng_headers(tmp_path):
         scenes.exposure_tag(0.01),
         (50719, "H", 2, (2, 2)),
         (50720, "H", 2, (20, 20)),
+        (50718, "2I", 2, (3, 2, 1, 1)),
+        (51125, "2I", 4, (0, 1, 1, 8, 1, 1, 7, 8)),
     ]
     (path,) = scenes.write_frames(tmp_path, scenes.mosaics(scenes.texture(SIZE)), [*tags, (50730, "2i", 1, (1, 2))])
     original, seen = path.read_bytes(), set()

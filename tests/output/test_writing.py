@@ -75,6 +75,15 @@ def test_editors_show_the_merge_in_the_colours_of_the_source(tmp_path, render):
     assert ours == pytest.approx(255 * srgb_encode(CHART), abs=5)
 
 
+@needs("rawtherapee-cli")
+def test_rawtherapee_subtracts_no_black_level_of_its_own(tmp_path):
+    paths = chart(tmp_path, tags=[(271, "s", 0, "SONY"), (272, "s", 0, "ILCE-6000")], shading=8)
+
+    ours = in_rawtherapee(burstfuse.merge(paths, reference=0).save(tmp_path / "out.dng"))
+
+    assert ours[0] == pytest.approx(in_rawtherapee(paths[0])[0], abs=3)
+
+
 @pytest.mark.parametrize("render", EDITORS)
 def test_editors_show_shading_corrected_exactly_once(tmp_path, render):
     gain = 1 + 0.8 * (np.arange(CHART_SIZE[1])[:, None] + 0.5) / CHART_SIZE[1]
@@ -205,3 +214,17 @@ def test_a_full_disk_loses_nothing(folder, monkeypatch, suffix):
         result.save(out, force=True)
 
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize("suffix", [".dng", ".jpg", ".png", ".tif"])
+def test_a_write_that_is_cut_short_is_an_error(folder, suffix):
+    resource, result = pytest.importorskip("resource"), burstfuse.merge(folder)
+    whole, limits = result.save(folder / f"whole{suffix}").stat().st_size, resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    for room in (whole // 2, whole - 1):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            with pytest.raises(burstfuse.BurstError, match="cannot be written"):
+                result.save(folder / f"out{suffix}")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)

@@ -94,6 +94,53 @@ def test_a_lens_warp_is_applied_once_or_carried_once(tmp_path):
     assert (applied[1], left[1], untouched[1]) == ([], [[rows[1]]], [rows])  # the merge took the fringes out of `left`
 
 
+@pytest.mark.parametrize("reciprocal", [False, True])
+def test_the_second_kind_of_warp_follows_the_dng_formula_and_inverts(reciprocal):
+    kind, body = scenes.warp_2([1, 0.02, -0.06, 0.01], valid=(0.2, 0.8), reciprocal=reciprocal)
+    lens, radii = opcodes.warp(opcodes.Opcode(kind, 0, 0, body)), np.array([[0.1], [0.5], [1]])
+    points, held = (40, 30) * (1 + radii), radii.clip(0.2, 0.8)
+
+    moved = lens.to_sensor(points, (61, 81))
+
+    ratio = (1 + 0.02 * held - 0.06 * held**2 + 0.01 * held**3) ** (-1 if reciprocal else 1)
+    assert moved == pytest.approx((40, 30) * (1 + radii * ratio))
+    assert lens.from_sensor(moved, (61, 81)) == pytest.approx(points, abs=0.01)
+
+
+SCALES = (1.005, 1, 0.996)
+FIRST_KIND = scenes.warp(*[[k0, -0.06, 0, 0, 0, 0] for k0 in SCALES])
+SECOND_KIND = scenes.warp_2(*[[k0, 0, -0.06] for k0 in SCALES])
+FISHEYE = 2, struct.pack(">I14d", 3, *np.outer(SCALES, (1, 0, 0, 0)).ravel(), 0.5, 0.5)
+
+
+def through_lens(folder, *listed):
+    frames = mosaics(distorted(texture(LARGE), [[k0, -0.06, 0, 0, 0, 0] for k0 in SCALES]), 1, QUIET)
+    return scenes.write_frames(folder, frames, [opcode_tag(3, *listed)])
+
+
+def carried_planes(result, path):
+    raw = scenes.dng_tags(result.save(path))[1]
+    return [(opcode.kind, opcode.body[3]) for opcode in opcodes.parse(raw[51022].data if 51022 in raw else b"")]
+
+
+@pytest.mark.parametrize("listed", [[SECOND_KIND], [(*SECOND_KIND, 1), FIRST_KIND], [(*SECOND_KIND, 1), FISHEYE]])
+def test_the_second_kind_of_warp_is_applied_and_its_stand_in_skipped(tmp_path, listed):
+    result = burstfuse.merge(through_lens(tmp_path / "second", *listed))
+
+    assert result.rgb == pytest.approx(burstfuse.merge(through_lens(tmp_path / "first", FIRST_KIND)).rgb, abs=1e-3)
+    assert carried_planes(result, tmp_path / "out.dng") == []
+
+
+@pytest.mark.parametrize(("listed", "distortion"), [([(*SECOND_KIND, 1), FIRST_KIND], False), ([FISHEYE], True)])
+def test_no_carried_warp_moves_colours_that_the_merge_has_moved(tmp_path, listed, distortion):
+    paths = through_lens(tmp_path, *listed)
+
+    corrected, left = (burstfuse.merge(paths, distortion=distortion, ca=ca) for ca in (True, False))
+
+    assert carried_planes(corrected, tmp_path / "a.dng") == [(opcode[0], 1) for opcode in listed]
+    assert carried_planes(left, tmp_path / "b.dng") == [(opcode[0], 3) for opcode in listed]
+
+
 def test_distortion_by_hand_equals_the_tag(tmp_path):
     row = [1, -0.05, 0.02, 0, 0, 0]
     frames = mosaics(texture(), 2)

@@ -29,7 +29,7 @@ def parse(cfa: str | ArrayLike) -> np.ndarray:
     square = pattern.ndim == 2 and pattern.shape[0] == pattern.shape[1] <= LONGEST_PERIOD
     if not square or set(pattern.ravel().tolist()) != {0, 1, 2}:
         raise BurstError(
-            f"Colour pattern {' '.join(str(cfa).split())} is not a square of red, green and blue. "
+            f"cfa: {' '.join(str(cfa).split())} is not a square pattern of red, green and blue. "
             "Give RGGB, BGGR, GRBG, GBRG, xtrans or mono."
         )
     return np.ascontiguousarray(pattern[..., None], np.uint8)

@@ -96,7 +96,7 @@ def _metadata(path: Path, raw: rawpy.RawPy, directories: exif.Directories) -> Me
 
 def _levels(raw: rawpy.RawPy, codes: np.ndarray | None) -> Levels:
     data, blacks = np.atleast_3d(raw.raw_image_visible), np.array(raw.black_level_per_channel, float)
-    if data.shape[2] == raw.num_colors == 4:  # pixel shift records both greens at every pixel
+    if data.shape[2] == 4 and data[..., 3].any():  # pixel shift records both greens at every pixel
         data = np.dstack([data[..., 0], (data[..., 1] + data[..., 3].astype(np.uint32) + 1) // 2, data[..., 2]])
     data = data[..., : min(raw.num_colors, 3)].astype(np.uint16, copy=False)
     black = blacks[: data.shape[2]] if codes is None else black_image(blacks[codes][..., None], data.shape[:2])

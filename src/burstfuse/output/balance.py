@@ -6,7 +6,8 @@ from burstfuse.core.frame import Frame
 
 D65 = (0.95047, 1, 1.08883)  # XYZ
 BLOCKS = 96  # along the shorter side; their means have little noise left
-POWER = 4  # of the mean ("shades of grey", Finlayson and Trezzi): bright things are more often white than dark ones
+SMALLEST_BLOCK = 8  # pixels a side; in less, the colours are sampled at different places
+POWER = 6  # of the mean ("shades of grey", Finlayson and Trezzi): bright things are more often white than dark ones
 KELVINS = np.geomspace(2000, 12000, 256)  # from a candle to the shade under a blue sky
 MOST_TINT = 0.02  # distance from a black body in CIE 1960 uv; lamps keep within it, lawns and walls do not
 SENSOR_RATIOS = (0.3, 1.15)  # red and blue over green, as some sensor records some light
@@ -36,7 +37,7 @@ def white_balance(frame: Frame, rgb: np.ndarray) -> tuple[np.ndarray, str | None
 def _mean_colour(frame: Frame) -> np.ndarray | None:
     """(3,) over the blocks in which nothing is clipped; None if a colour has no light there."""
     levels, period = frame.levels, len(frame.colours)
-    repeats = max(1, min(frame.header.size) // (BLOCKS * period))
+    repeats = max(SMALLEST_BLOCK // period, min(frame.header.size) // (BLOCKS * period))
     side = repeats * period
     rows, columns = (length // side for length in frame.header.size)
     strips = levels.counts[: rows * side, : columns * side].reshape(rows, repeats, period, columns, repeats, period, -1)
