@@ -51,7 +51,9 @@ def mosaic(colour):
 
 
 def cast(path):
-    return np.ptp(burstfuse.merge(path).developed().mean((0, 1)))
+    result = burstfuse.merge(path)
+    assert result.frame.metadata.neutral is not None  # an estimate would hide any cast
+    return np.ptp(result.developed().mean((0, 1)))
 
 
 def test_a_small_nikon_raw_is_not_balanced_twice(tmp_path):

@@ -1,13 +1,11 @@
 """A set of frames that can be merged."""
 
 import mmap
-import os
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from threading import Lock
-from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -123,16 +121,8 @@ def _noise_model(noise: NoiseModel | tuple[float, float] | None) -> NoiseModel |
     return model
 
 
-def _paths(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
-    listed: list[Any] = list(paths) if np.iterable(paths) and not isinstance(paths, str | bytes) else [paths]
-    for path in listed:
-        if not (isinstance(path, str | os.PathLike) and isinstance(name := os.fspath(path), str) and "\0" not in name):
-            raise wrong_argument("paths", path, "names of files or folders, or use Burst.from_arrays for arrays")
-    return listed
-
-
 def read_headers(paths: PathLike | Iterable[PathLike], layout: Layout | None = None) -> list[Header]:
-    files = find_frames(_paths(paths), bare=layout is not None)
+    files = find_frames(paths, bare=layout is not None)
     limits.check_frame_count(str(files[0].parent), len(files))
     headers = [read.read_header(path, layout) for path in files]
     check_headers(headers)
