@@ -46,8 +46,18 @@ def test_pages_are_told_apart_whatever_the_clock_says(tmp_path, seconds):
     assert sizes(tmp_path, mosaics([page(n // 2) for n in range(6)]), seconds) == [2, 2, 2]
 
 
+def test_single_pages_are_told_apart_without_a_clock(tmp_path):
+    paths = scenes.write_frames(tmp_path, mosaics([page(n, lines=9) for n in range(3)]))
+
+    assert len(grouping.find_bursts(paths, None, 2, Workers(1))[0]) == 3
+
+
 def test_a_slide_that_gains_a_line_is_another_photo(tmp_path):
-    assert sizes(tmp_path, mosaics([page(0, lines) for lines in (1, 2, 2, 3)]), range(4)) == [1, 2, 1]
+    assert sizes(tmp_path, mosaics([page(0, lines) for lines in (1, 2, 2, 3)]), [0, 1, 1, 2]) == [1, 2, 1]
+
+
+def test_single_shots_of_a_still_scene_are_a_burst(tmp_path):
+    assert sizes(tmp_path, mosaics(page(0), 4), range(4)) == [4]
 
 
 def test_a_time_lapse_is_never_folded_though_each_step_is_slight(tmp_path):

@@ -28,9 +28,10 @@ AFTER_PAUSE = 0.002  # less than a word on a slide
 IN_MIDST = 0.02  # of continuous shooting: a blink or a gesture, but not a few lines on a slide
 AT_END = 0.1  # of continuous shooting, where nothing shows whether it goes on: a passer-by who steps in
 UNSTEADY = 3  # times the change beside it that a subject's own motion may cause
-MOST_DETAIL = 0.6  # of the detail: a turned page changes about 0.7, a subject that fills a quarter of the frame 0.55
+# Shares of the detail. A subject that fills a quarter of the frame changes 0.55 of it, and a turned page 0.45 to 0.75.
+MOST_DETAIL, MOST_DETAIL_UNTIMED = 0.6, 1 / 3  # without a clock, nothing else would show that a page was turned
 FLICKER_STOPS = 0.25  # beyond the errors of stated shutter speeds, the light itself has changed
-LONGEST_PAN = 1 / 3  # of the frame, from the burst's first view
+LONGEST_PAN = 0.5  # of the frame, from the burst's first view
 STRETCH = 8  # pairs that one thread compares in a row, holding two sketches; only its first frame is decoded twice
 
 Pair = tuple[Header, Header]
@@ -54,7 +55,7 @@ def find_bursts(
     paused = [_paused(*pair) for pair in pairwise(headers)]
     joined = [_is_steady(changes, paused, n) for n in range(len(changes))]
     # A time-lapse may change too slowly to show from frame to frame, but it does from end to end.
-    runs = list(_lone_runs(joined, paused))
+    runs = [run for run in _lone_runs(changes, paused) if any(joined[run])]
     card.compare((headers[run.start], headers[run.stop]) for run in runs)
     for run in runs:
         if not _is_steady([card.changes.get((headers[run.start], headers[run.stop]))], [True], 0):
@@ -76,7 +77,7 @@ class _Card:
     def __init__(self, layout: Layout | None, workers: Workers) -> None:
         self.layout, self.workers = layout, workers
         self.unreadable: dict[Path, str] = {}
-        self.changes: dict[Pair, Change | None] = {}
+        self.changes: dict[Pair, Change | None] = {}  # None for frames that have nothing to merge
 
     def header(self, path: Path) -> Header | None:
         try:
@@ -96,8 +97,7 @@ class _Card:
         sketch_of = lru_cache(2)(self._sketch)
         for pair in pairs:
             before, after = map(sketch_of, pair)
-            comparable = before and after and before.frame.header.size == after.frame.header.size
-            self.changes[pair] = change_between(before, after) if before and after and comparable else None
+            self.changes[pair] = _change_within_view(before, after) if before and after else None
 
     def _sketch(self, header: Header) -> Exposure | None:
         assert header.path
@@ -106,6 +106,14 @@ class _Card:
         except BurstError as error:
             self.unreadable[header.path] = str(error)
             return None
+
+
+def _change_within_view(before: Exposure, after: Exposure) -> Change | None:
+    """None if they are two pictures. A bird may be all the detail that a sky has, so the area counts too."""
+    if before.frame.header.size != after.frame.header.size:
+        return None
+    change, most = change_between(before, after), MOST_DETAIL if after.frame.header.time else MOST_DETAIL_UNTIMED
+    return None if change.detail > most and change.area > AT_END else change
 
 
 def _kind(header: Header) -> tuple[object, ...]:
@@ -139,23 +147,17 @@ def _paused(before: Header, after: Header) -> bool:
 
 def _is_steady(changes: Sequence[Change | None], paused: Sequence[bool], n: int) -> bool:
     """Whether the `n`th change between neighbours is one within a burst."""
-    if (change := changes[n]) is None or _is_other_picture(change):
+    if (change := changes[n]) is None:
         return False
-    sides = (changes[k] for k in (n - 1, n + 1) if 0 <= k < len(changes) and not paused[k])
-    beside = [side for side in sides if side and not _is_other_picture(side)]
+    beside = [side for k in (n - 1, n + 1) if 0 <= k < len(changes) and not paused[k] and (side := changes[k])]
     if not beside:
         return not paused[n] or (change.area <= AFTER_PAUSE and abs(change.stops) <= FLICKER_STOPS)
     allowed = AFTER_PAUSE if paused[n] else IN_MIDST if len(beside) == 2 else AT_END
     return change.area <= UNSTEADY * max(side.area for side in beside) + allowed
 
 
-def _is_other_picture(change: Change) -> bool:
-    """A bird may be all the detail that a sky has, so the area counts too."""
-    return change.detail > MOST_DETAIL and change.area > AT_END
-
-
-def _lone_runs(joined: Sequence[bool], paused: Sequence[bool]) -> Iterator[slice]:
-    """Runs of two or more joins, each across a pause."""
-    for lone, members in groupby(range(len(joined)), lambda n: joined[n] and paused[n]):
+def _lone_runs(changes: Sequence[Change | None], paused: Sequence[bool]) -> Iterator[slice]:
+    """Runs of two or more changes within one view, each across a pause."""
+    for lone, members in groupby(range(len(changes)), lambda n: changes[n] is not None and paused[n]):
         if lone and len(run := list(members)) > 1:
             yield slice(run[0], run[-1] + 1)
