@@ -146,6 +146,15 @@ def test_the_shell_can_complete_options():
     assert done.stdout.split() == ["--no-ca", "--no-distortion"]
 
 
+def test_a_merge_leaves_no_telemetry_in_the_home_folder(folder, tmp_path):
+    (home := tmp_path / "home").mkdir()
+    env = {"HOME": str(home)} | {name: os.environ[name] for name in ("PYTHONPATH", "SYSTEMROOT") if name in os.environ}
+
+    subprocess.run([*COMMAND, "merge", folder, "--quiet"], env=env, check=True)
+
+    assert not list(home.rglob("*onnxruntime*"))
+
+
 def test_a_second_run_compiles_nothing(folder):
     runs = [
         subprocess.run(
