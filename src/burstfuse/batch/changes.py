@@ -78,7 +78,8 @@ def change_between(before: Exposure, after: Exposure) -> Change:
     _, *aligned = align({0: before, 1: after}, [0], Workers(1))
     after, motion = (aligned[0].exposure, aligned[0].motion) if aligned else (after.relit(stated), Motion.still(size))
     moves = motion.displacement(size)
-    changed, detailed = _compare(before, after, moves)
+    layers = [frame.sky.motion.displacement(size) for frame in aligned if frame.sky]
+    changed, detailed = _compare(before, after, [moves, *layers])
     far = np.linalg.norm(motion.flow, axis=-1) > max(PARALLAX * max(size), LEAST_MOVE)
     x, y = moves[moves.shape[0] // 2, moves.shape[1] // 2] / size[::-1]
     return Change(
@@ -89,7 +90,7 @@ def change_between(before: Exposure, after: Exposure) -> Change:
     )
 
 
-def _compare(before: Exposure, after: Exposure, moves: np.ndarray) -> tuple[list[float], list[float]]:
+def _compare(before: Exposure, after: Exposure, layers: list[np.ndarray]) -> tuple[list[float], list[float]]:
     """For each octave, the shares of the picture that newly differ and that have detail. Print shows only in the fine
     ones, and a dark scene only in the coarse ones.
     """
@@ -97,11 +98,8 @@ def _compare(before: Exposure, after: Exposure, moves: np.ndarray) -> tuple[list
     guides = [make_guide(exposure, np.ones(3), ceiling) for exposure in (before, after)]
     noise = np.sum([guide.grey_noise for guide in guides], 0).tolist()
     first, second = (stabilised(guide.grey, *noise) for guide in guides)  # their difference has a variance of 1
-    height, width = second.shape
-    places = np.indices(second.shape, np.float32)[::-1].transpose(1, 2, 0)
-    places = places + resampled(moves, second.shape, GREY_PITCH / MESH_PITCH) / GREY_PITCH
-    seen = ((places >= 0) & (places <= (width - 1, height - 1))).all(-1)
-    first = np.where(seen, sample_at(first, places, cv2.INTER_CUBIC), second)
+    views = [_warped(first, second, moves) for moves in layers]  # each place takes the motion that fits it best
+    first = np.choose(np.argmin([cv2.GaussianBlur((v - second) ** 2, (0, 0), WINDOW) for v in views], 0), views)
     changed, detailed, level = [], [], 0
     counted: np.ndarray = np.zeros(second.shape, np.uint8)  # a coarser band would smear what a finer one has found
     while min(first.shape) >= SMALLEST_BAND:
@@ -128,3 +126,12 @@ def _equally_sharp(a: np.ndarray, b: np.ndarray, where: np.ndarray) -> bool:
     """Both across and down, since a shaking hand blurs one way."""
     energies = np.array([[np.square(slope[where]).sum() for slope in np.gradient(band)] for band in (a, b)])
     return bool((energies.min(0) >= BLURRED_AWAY * energies.max(0)).all())
+
+
+def _warped(first: np.ndarray, second: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """`first` as `second` would see it; `second` itself where it cannot."""
+    height, width = second.shape
+    places = np.indices(second.shape, np.float32)[::-1].transpose(1, 2, 0)
+    places = places + resampled(moves, second.shape, GREY_PITCH / MESH_PITCH) / GREY_PITCH
+    seen = ((places >= 0) & (places <= (width - 1, height - 1))).all(-1)
+    return np.where(seen, sample_at(first, places, cv2.INTER_CUBIC), second)

@@ -25,8 +25,8 @@ from burstfuse.guides.exposure import Exposure
 PAUSE_S = 0.6  # with the shutter closed: longer than in slow continuous shooting, shorter than turning a page
 # Shares of the picture that may change, beyond what does between the frames beside them:
 AFTER_PAUSE = 0.002  # less than a word on a slide
-IN_MIDST = 0.02  # of continuous shooting: a blink or a gesture, but not a few lines on a slide
-AT_END = 0.1  # of continuous shooting, where nothing shows whether it goes on: a passer-by who steps in
+IN_MIDST = 0.02  # of continuous shooting of a still scene: a blink or a gesture, but not a few lines on a slide
+AT_END = 0.1  # of the same, where nothing shows whether it goes on: a passer-by who steps in
 UNSTEADY = 3  # times the change beside it that a subject's own motion may cause
 # Shares of the detail. A subject that fills a quarter of the frame changes 0.55 of it, and a turned page 0.45 to 0.75.
 MOST_DETAIL, MOST_DETAIL_UNTIMED = 0.6, 1 / 3  # without a clock, nothing else would show that a page was turned
@@ -152,8 +152,10 @@ def _is_steady(changes: Sequence[Change | None], paused: Sequence[bool], n: int)
     beside = [side for k in (n - 1, n + 1) if 0 <= k < len(changes) and not paused[k] and (side := changes[k])]
     if not beside:
         return not paused[n] or (change.area <= AFTER_PAUSE and abs(change.stops) <= FLICKER_STOPS)
-    allowed = AFTER_PAUSE if paused[n] else IN_MIDST if len(beside) == 2 else AT_END
-    return change.area <= UNSTEADY * max(side.area for side in beside) + allowed
+    usual = max(side.area for side in beside)
+    if paused[n]:
+        return change.area <= UNSTEADY * usual + AFTER_PAUSE
+    return usual > AFTER_PAUSE or change.area <= (IN_MIDST if len(beside) == 2 else AT_END)
 
 
 def _lone_runs(changes: Sequence[Change | None], paused: Sequence[bool]) -> Iterator[slice]:
