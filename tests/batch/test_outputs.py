@@ -39,6 +39,7 @@ def inputs(records, status):
     return sorted(Path(name).name for record in records if record["status"] == status for name in record["inputs"])
 
 
+@pytest.mark.skipif(os.name == "nt", reason="making links needs a privilege")
 def test_links_are_followed_each_photo_once_and_only_bins_are_skipped(tmp_path, cli):
     card = tmp_path / "card"
     photos(card, "../far/far.dng", "@home/at.dng", "$5/cheap.dng", "own/shift.ARQ", ".secret/hidden.dng")

@@ -150,23 +150,24 @@ class Job:
 
 def plan(bursts: Sequence[Sequence[Header]], folder: Path, output: Path, settings: Settings) -> list[Job]:
     """Each burst is named for its first frame, in the same sub-folder."""
-    stems = _unique_stems([Path(header.name) for burst in bursts for header in burst])
-    return [
-        Job(burst, [output / stems[Path(header.name)].relative_to(folder) for header in burst], settings)
-        for burst in bursts
-    ]
+    stems = _unique_stems([header.name for burst in bursts for header in burst])
+    return [Job(burst, [output / stems[h.name].relative_to(folder) for h in burst], settings) for burst in bursts]
 
 
-def _unique_stems(paths: Sequence[Path]) -> dict[Path, Path]:
-    """Each path without its suffix; or with it, and then a number, where that would be one name on some disk."""
-    uses = Counter(_folded(path.with_suffix("")) for path in paths)
-    stems = {path: path.with_suffix("") for path in paths if uses[_folded(path.with_suffix(""))] == 1}
+def _unique_stems(names: Sequence[str]) -> dict[str, Path]:
+    """Each path without its suffix; or with it, and then a number, where that would be one name on some disk.
+
+    The keys are text, since Windows takes two paths that differ in case for equal even on a disk that does not.
+    """
+    plain = {name: Path(name).with_suffix("") for name in names}
+    uses = Counter(map(_folded, plain.values()))
+    stems = {name: stem for name, stem in plain.items() if uses[_folded(stem)] == 1}
     taken = set(map(_folded, stems.values()))
-    for path in sorted(set(paths) - stems.keys(), key=str):
-        name = path.name.replace(".", "_")
-        choices = map(path.with_name, chain([name], (f"{name}_{number}" for number in count(2))))
-        stems[path] = next(choice for choice in choices if _folded(choice) not in taken)
-        taken.add(_folded(stems[path]))
+    for name in sorted(plain.keys() - stems.keys()):
+        full = Path(name).name.replace(".", "_")
+        choices = map(Path(name).with_name, chain([full], (f"{full}_{number}" for number in count(2))))
+        stems[name] = next(choice for choice in choices if _folded(choice) not in taken)
+        taken.add(_folded(stems[name]))
     return stems
 
 

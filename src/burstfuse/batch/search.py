@@ -4,10 +4,11 @@ import os
 import re
 from collections import deque
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 
 from burstfuse.core.errors import BurstError
-from burstfuse.files.find import RAW_SUFFIXES, frames_among, natural_order
+from burstfuse.files.find import RAW_SUFFIXES, frames_among
 
 # Bins, thumbnails and snapshots: of Synology and QNAP, Windows, macOS, Linux, and Lightroom, whose previews are DNGs.
 NO_PHOTOS = re.compile(
@@ -36,27 +37,23 @@ def search(folder: Path, *, bare: bool) -> Search:
     above, waiting = folder.resolve().parents, deque([folder])
     while waiting:
         path = waiting.popleft()
-        if (real := Path(os.path.realpath(path))) in seen:
+        if (real := os.path.realpath(path)) in seen:
             continue
         seen.add(real)
         is_folder, is_raw = os.path.isdir(path), path.suffix.lower() in RAW_SUFFIXES
-        if real in above:
+        if Path(real) in above:
             found.ignored[path] = f"{path}: links to a folder above {folder}. Name that folder to search it."
         elif path != folder and path.name.startswith("."):
             if is_folder or (is_raw and not path.name.startswith("._")):  # macOS keeps attributes in those
                 found.ignored[path] = f"{path}: is hidden. Rename it to have it merged."
         elif is_folder:
             try:
-                is_link = {
-                    path / entry.name: entry.is_symlink()
-                    for entry in os.scandir(path)
-                    if not NO_PHOTOS.fullmatch(entry.name)
-                }
+                is_link = {entry.name: entry.is_symlink() for entry in os.scandir(path)}
             except OSError as error:
                 found.failed[path] = f"{path}: cannot be listed ({error.strerror}). Check its permissions and the disk."
                 continue
-            for entry in sorted(is_link, key=natural_order):
-                (waiting.append if is_link[entry] else waiting.appendleft)(entry)
+            for name in sorted(filterfalse(NO_PHOTOS.fullmatch, is_link)):
+                (waiting.append if is_link[name] else waiting.appendleft)(path / name)
         elif os.path.isfile(path):
             files.append(path)
         elif is_raw or not os.path.exists(path):
