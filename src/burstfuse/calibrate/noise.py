@@ -1,6 +1,7 @@
 """Estimating a sensor's noise from its pictures, and undoing the bias of noise that was cut off at black."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,16 +19,12 @@ _FREQUENCY = np.add.outer(_INDEX, _INDEX).ravel()
 LOW, HIGH = (_FREQUENCY > 0) & (_FREQUENCY < 8), _FREQUENCY >= 8
 
 
-def noise_models(frames: Sequence[Frame]) -> list[NoiseModel]:
-    """Each frame's own statement, or else one estimate for all the frames that share its ISO."""
-    estimates: dict[float | None, NoiseModel] = {}
+def noise_models(frames: Sequence[Frame], witnesses: Sequence[Frame] = ()) -> list[NoiseModel]:
+    """For frames of one ISO: each one's own statement, or else one estimate from the `witnesses`, by default all."""
+    estimate = cache(lambda: estimate_noise(witnesses or frames))
     models = []
     for frame in frames:
-        iso = frame.header.settings.iso
-        if frame.noise is None and iso not in estimates:
-            estimates[iso] = estimate_noise([other for other in frames if other.header.settings.iso == iso])
-        model = frame.noise or estimates[iso]
-        rounding = (frame.levels.step / frame.levels.span) ** 2 / 12
+        model, rounding = frame.noise or estimate(), (frame.levels.step / frame.levels.span) ** 2 / 12
         models.append(NoiseModel.of(model.shot, np.maximum(model.read, rounding)))
     return models
 

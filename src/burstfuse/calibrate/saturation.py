@@ -38,14 +38,8 @@ class Peak(NamedTuple):
     half_width: float
 
 
-def with_true_saturation(frames: Sequence[Frame]) -> list[Frame]:
-    """Frames of one ISO, each with the level at which any of them is seen to saturate."""
-    share = find_saturation(frames)
-    return [saturating_at(frame, share) for frame in frames]
-
-
 def find_saturation(frames: Sequence[Frame]) -> float:
-    """The share of the stated range at which the first colour saturates; 1 if none is seen to."""
+    """For frames of one ISO: the share of the stated range at which the first colour saturates, or else 1."""
     histograms = _histograms(frames)
     lowest = max(LOWEST, ALIKE * max(map(_top, histograms)) / BINS)
     peaks = [peak for histogram in histograms if (peak := _top_peak(histogram)) and peak.level > lowest]
