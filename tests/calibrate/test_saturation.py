@@ -55,8 +55,10 @@ def test_a_frame_without_noise_is_not_saturated(stated):
     assert find_saturation(scenes.burst([steps], stated).frames) == 1
 
 
-def test_highlights_are_neutral_and_the_user_is_told():
-    result = scenes.merged([np.minimum(frame, 0.85) for frame in mosaics(window(), 3)])
+def test_highlights_are_neutral_and_the_user_is_told(tmp_path):
+    frames = [np.minimum(frame, 0.85) for frame in mosaics(window(), 3)]
+
+    result = burstfuse.merge(scenes.write_frames(tmp_path, frames), reference=0)
 
     assert balanced(result.rgb[MIDDLE]) == pytest.approx(0.85, rel=0.02)
     assert any("saturates at 85%" in note for note in result.summary.notes)

@@ -9,9 +9,11 @@ import scenes
 from scenes import NEUTRAL, QUIET, SIZE, USUAL, flat, merged, mosaics, psnr, texture, truth
 
 import burstfuse
+from burstfuse.calibrate.frames import calibrate
 from burstfuse.calibrate.noise import noise_models
 from burstfuse.core import cfa
 from burstfuse.core.noise import NoiseModel, cut_mean
+from burstfuse.core.parallel import Workers
 
 
 @pytest.mark.parametrize("pattern", ["RGGB", "xtrans"])
@@ -97,3 +99,22 @@ def test_pixels_that_the_file_lists_as_bad_are_left_out(tmp_path, opcode):
 
     assert result.summary.defects == 17
     assert result.rgb / NEUTRAL == pytest.approx(np.full((*SIZE, 3), 0.2), abs=0.02)
+
+
+@pytest.mark.parametrize("pattern", ["RGGB", "xtrans"])
+def test_fine_texture_everywhere_is_not_taken_for_noise(pattern):
+    grain = cv2.GaussianBlur(np.random.default_rng(0).standard_normal(scenes.padded((420, 600))), (0, 0), 0.8)
+    world = np.float32(np.exp(0.25 * grain / grain.std())[..., None] * np.linspace(0.05, 0.3, 648)[:, None] * NEUTRAL)
+    frames = mosaics(world, 1, QUIET, colours=cfa.parse(pattern))
+
+    (estimate,) = noise_models(scenes.burst(frames, None, pattern).frames)
+
+    level = np.full(3, 0.15)
+    assert 0.9 < np.sqrt(estimate.variance(level) / QUIET.variance(level))[1] < 1.6  # the texture is 10 times the noise
+
+
+def test_the_sharpest_of_large_frames_leads():
+    world = np.tile(texture(), (11, 11, 1))
+    frames = mosaics([cv2.GaussianBlur(world, (0, 0), 0.6), world, cv2.GaussianBlur(world, (7, 1), 1)], shake=8)
+
+    assert calibrate(scenes.burst(frames).frames, None, Workers()).references[0] == 1

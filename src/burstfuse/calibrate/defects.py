@@ -14,8 +14,25 @@ from burstfuse.core.frame import Frame
 from burstfuse.core.jit import jit
 from burstfuse.core.noise import NoiseModel
 
-MOST_FRAMES = 8
-MOST_DEFECTS = 0.02  # share of the sensor
+MOST_FRAMES = 8  # that are averaged: they bring the noise to a third, and faint faults are found after alignment
+MOST_DEFECTS = 0.02  # share of the sensor: far past any usable one, and only there to bound the memory
+SIGMAS = 3.5  # beyond the most extreme of its like neighbours, which noise alone reaches at under 1 site in 100 000
+# The scene may overshoot those neighbours too, by these shares of their range and of their level. Found by trial,
+# on sharp edges and fine texture.
+OVERSHOOT_OF_RANGE, OVERSHOOT_OF_LEVEL = 0.7, 0.25
+FEW_FRAMES, FEW_FRAMES_CAUTION = 2, 2.5  # with so few, sparkle is not blurred, and gets that much more room
+DEAD = 0.2  # share of the light that a dead photosite records at most
+# Share of its excess that a spot passes to the ring around it. A Gaussian spot of 0.4 px, sharper than lenses draw,
+# passes 0.04 to its four nearest. Dead photosites get more room, since black specks so fine are rare.
+SPILL_BRIGHT, SPILL_DARK = 0.03, 0.2
+SPILL_SIGMAS = 2  # of a ring's step that are put down to noise, so that 1 fault in 40 is taken for a spot
+SHOWN, QUORUM = 0.3, 0.6  # a fault shows this share of its excess in that share of the frames; a glint in a minority
+# The quick first test, against the like neighbours above and below only. Looser than the full one.
+SUSPECT_BRIGHT, SUSPECT_DARK, SUSPECT_SIGMAS = np.float32(1.3), np.float32(0.5), np.float32(2)
+REACH = 2  # photosites: two rings, which hold every colour in Bayer and X-Trans patterns
+ZERO = np.float32(0)
+
+Noise = tuple[np.float32, np.float32]  # shot and read
 
 
 def find_defects(frames: Sequence[Frame], noises: Sequence[NoiseModel]) -> np.ndarray:
@@ -38,72 +55,69 @@ def _detect(frames: Sequence[Frame], noises: Sequence[NoiseModel]) -> np.ndarray
     shot = np.mean([noise.shot.max() for noise in noises]) / len(frames)
     read = np.mean([noise.read.max() for noise in noises]) / len(frames)
     colours = np.ascontiguousarray(frames[0].colours[..., 0])
-    caution = 1.0 if len(frames) > 2 else 2.5  # with no other frames to ask, fine sparkle has to get the benefit
-    found, rising = _outliers(mean, colours, np.float32(shot), np.float32(read), caution, int(mean.size * MOST_DEFECTS))
-    rows, columns = found.T
-    votes = np.zeros(len(found))
-    for frame in frames:  # a glint in one frame also stands out in the mean
-        plane = frame.levels.counts[..., 0]
-        step = plane[rows, columns] - like_neighbours(plane, found, len(colours))
-        votes += np.where(rising, step, -step) >= 0.3 * frame.levels.span * abs(
-            mean[rows, columns] - like_neighbours(mean, found, len(colours))
-        )
-    return found[votes >= 0.6 * len(frames)]
+    caution = 1.0 if len(frames) > FEW_FRAMES else FEW_FRAMES_CAUTION
+    found = _outliers(mean, colours, (np.float32(shot), np.float32(read)), caution)
+
+    def excess(image: np.ndarray) -> np.ndarray:
+        return image[tuple(found.T)] - like_neighbours(image, found, len(colours))
+
+    typical = excess(mean)
+    shown = [excess(f.levels.counts[..., 0]) / f.levels.span * typical >= SHOWN * typical**2 for f in frames]
+    return found[np.mean(shown, 0) >= QUORUM]
 
 
 @jit
-def _outliers(
-    image: np.ndarray, colours: np.ndarray, shot: np.float32, read: np.float32, caution: float, most: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Places, and whether each is too bright rather than too dark."""
-    rows, columns = image.shape
-    period = len(colours)
-    found, rising = np.empty((most, 2), np.int64), np.empty(most, np.bool_)
+def _outliers(image: np.ndarray, colours: np.ndarray, noise: Noise, caution: float) -> np.ndarray:
+    """(N, 2) row and column."""
+    (rows, columns), (shot, read), period = image.shape, noise, len(colours)
+    found, n = np.empty((int(image.size * MOST_DEFECTS), 2), np.int64), 0
     suspect = np.zeros(columns, np.bool_)
-    sums = np.empty((3, 2, 2), np.float32)  # per colour, for the ring next to the pixel and the one beyond
-    n = 0
+    rings = np.empty((3, REACH, 2), np.float32)
     for row in range(rows):
         line = image[row]
         above = image[row - period if row >= period else row + period]
         below = image[row + period if row + period < rows else row - period]
+        for column in range(columns):  # a loop of its own, so that it vectorises
+            value, high, low = line[column], max(above[column], below[column]), min(above[column], below[column])
+            gap = max(value - SUSPECT_BRIGHT * max(high, ZERO), SUSPECT_DARK * low - value)
+            variance = shot * max(min(value, high), ZERO) + read
+            suspect[column] = (gap > 0) & (gap * gap > SUSPECT_SIGMAS * SUSPECT_SIGMAS * variance)
         for column in range(columns):
-            value, most_near, least_near = (
-                line[column],
-                max(above[column], below[column]),
-                min(above[column], below[column]),
-            )
-            gap = max(value - np.float32(1.3) * max(most_near, np.float32(0)), np.float32(0.5) * least_near - value)
-            suspect[column] = (gap > 0) & (
-                gap * gap > np.float32(4) * (shot * max(min(value, most_near), np.float32(0)) + read)
-            )
-        for column in range(columns):
-            if not suspect[column] or n == most:
-                continue
-            value, own = line[column], colours[row % period, column % period]
-            low, high = np.float32(np.inf), np.float32(-np.inf)
-            sums[:] = 0
-            for y in range(max(row - 2, 0), min(row + 3, rows)):
-                for x in range(max(column - 2, 0), min(column + 3, columns)):
-                    ring = max(abs(y - row), abs(x - column)) - 1
-                    if ring >= 0:
-                        colour = colours[y % period, x % period]
-                        sums[colour, ring, 0] += image[y, x]
-                        sums[colour, ring, 1] += 1
-                        if colour == own:
-                            low, high = min(low, image[y, x]), max(high, image[y, x])
-            sign = 1 if value > high else -1
-            excess, sigma = max(value - high, low - value), np.sqrt(shot * max(high, np.float32(0)) + read)
-            if not excess > 3.5 * sigma + (caution if sign > 0 else 1) * (0.7 * (high - low) + 0.25 * abs(high)) or (
-                sign < 0 and value > 0.2 * low + sigma
-            ):
-                continue
-            spill = np.float32(-np.inf)
-            for colour in range(3):
-                inner, outer = sums[colour, 0], sums[colour, 1]
-                if inner[1] and outer[1]:
-                    step = sign * (inner[0] / inner[1] - outer[0] / outer[1])
-                    spill = max(spill, step - 2 * sigma * np.sqrt(1 / inner[1] + 1 / outer[1]))
-            if spill < (0.03 if sign > 0 else 0.2) * excess:
-                found[n, 0], found[n, 1], rising[n] = row, column, sign > 0
-                n += 1
-    return found[:n], rising[:n]
+            if suspect[column] and n < len(found):
+                low, high = _survey(image, colours, row, column, rings)
+                if _is_fault(line[column], low, high, rings, np.sqrt(shot * max(high, ZERO) + read), caution):
+                    found[n, 0], found[n, 1], n = row, column, n + 1
+    return found[:n]
+
+
+@jit
+def _survey(image: np.ndarray, colours: np.ndarray, row: int, column: int, rings: np.ndarray) -> tuple[float, float]:
+    """The range of a photosite's like neighbours. Fills (colour, ring, 2) `rings` with their sums and counts."""
+    period = len(colours)
+    own, low, high = colours[row % period, column % period], np.inf, -np.inf
+    rings[:] = 0
+    for y in range(max(row - REACH, 0), min(row + REACH + 1, image.shape[0])):
+        for x in range(max(column - REACH, 0), min(column + REACH + 1, image.shape[1])):
+            ring, colour = max(abs(y - row), abs(x - column)) - 1, colours[y % period, x % period]
+            if ring >= 0:
+                rings[colour, ring, 0] += image[y, x]
+                rings[colour, ring, 1] += 1
+                if colour == own:
+                    low, high = min(low, image[y, x]), max(high, image[y, x])
+    return low, high
+
+
+@jit
+def _is_fault(value: float, low: float, high: float, rings: np.ndarray, sigma: float, caution: float) -> bool:
+    hot, excess = value > high, max(value - high, low - value)
+    overshoot = (OVERSHOOT_OF_RANGE * (high - low) + OVERSHOOT_OF_LEVEL * abs(high)) * (caution if hot else 1)
+    if not excess > SIGMAS * sigma + overshoot or (not hot and value > DEAD * low + sigma):
+        return False
+    for colour in range(3):
+        inner, outer = rings[colour, 0], rings[colour, 1]
+        if inner[1] and outer[1]:
+            step = (inner[0] / inner[1] - outer[0] / outer[1]) * (1 if hot else -1)
+            spill = step - SPILL_SIGMAS * sigma * np.sqrt(1 / inner[1] + 1 / outer[1])
+            if spill >= (SPILL_BRIGHT if hot else SPILL_DARK) * excess:
+                return False
+    return True

@@ -9,6 +9,7 @@ from burstfuse.calibrate.noise import noise_models
 from burstfuse.calibrate.reference import find_copies, rank_references
 from burstfuse.calibrate.saturation import find_saturation, saturating_at
 from burstfuse.core.frame import Frame
+from burstfuse.core.noise import NoiseModel
 from burstfuse.core.parallel import Workers
 from burstfuse.guides.exposure import Exposure
 
@@ -28,7 +29,8 @@ def calibrate(frames: Sequence[Frame], reference: int | None, workers: Workers) 
         originals = {index: frame for index, frame in enumerate(frames) if index not in copies}
         damaged = [list(originals)[n] for n in find_damaged(list(originals.values()))]
         notes = tuple(f"Part of {frames[n].header.name} looks damaged. Copy it again, if you can." for n in damaged)
-        levelled, noises = {}, {}
+        levelled: dict[int, Frame] = {}
+        noises: dict[int, NoiseModel] = {}
         for iso in {frame.header.settings.iso for frame in originals.values()}:
             alike = [index for index, frame in originals.items() if frame.header.settings.iso == iso]
             witnesses = [index for index in alike if index not in damaged] or alike

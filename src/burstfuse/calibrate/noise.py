@@ -1,22 +1,49 @@
-"""Estimating a sensor's noise from its pictures, and undoing the bias of noise that was cut off at black."""
+"""Estimating a sensor's noise from its pictures.
+
+After Ponomarenko et al. (2007): patches are picked for having little in their low frequencies, and their high
+frequencies are measured. In noise the two are independent, so picking does not bias the measure.
+"""
 
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from burstfuse.calibrate.cut import before_cut, cut_level
+from burstfuse.core import cfa
 from burstfuse.core.frame import Frame
-from burstfuse.core.noise import NoiseModel, cut_mean
+from burstfuse.core.noise import NoiseModel
 
-PATCH = 8
-MOST_PATCHES = 60_000
-MOST_FRAMES = 5
-_INDEX = np.arange(PATCH)
-_DCT = np.cos(np.pi * _INDEX[:, None] * (_INDEX + 0.5) / PATCH) * np.sqrt(np.where(_INDEX, 2, 1) / PATCH)[:, None]
-_DCT_2D = np.kron(_DCT, _DCT).astype(np.float32)
-_FREQUENCY = np.add.outer(_INDEX, _INDEX).ravel()
-LOW, HIGH = (_FREQUENCY > 0) & (_FREQUENCY < 8), _FREQUENCY >= 8
+MOST_PATCHES, MOST_FRAMES = 30_000, 5  # twice the patches change real frames' estimates by a few per cent
+PATCH = 8  # samples along a side of a patch of one colour
+MOSAIC_PATCH = 12  # likewise with all colours: whole patterns of Bayer and of X-Trans
+QUIET, PICKING = 8, 48  # its components that are measured, and the next, by which it is picked
+LEAST_MOSAIC_PATCHES = 4 * MOSAIC_PATCH**2  # to learn the components from
+SURE_GAIN = 0.8  # variance in the mosaic, over that in single colours, under which the difference is texture
+CLEAR = 2  # sigmas above a cut at black, from which it takes under 4 % of the variance
+
+MOST_BINS, LEAST_PER_BIN = 24, 150  # of brightness, and patches in each
+FLATTEST, LEAST_CHOSEN = 0.02, 5  # share of a bin that is chosen at first, and number
+NOISE_LIKE = 1.15  # low over high frequencies, that three in four patches of pure noise stay under
+OUTLIER = 3  # times the median, at which a patch's variance is capped: a hot pixel is not noise
+MODEL_ERROR = 0.001  # relative variance of a bin about the line, as real sensors follow it to 3 %
+TEXTURE_LEAK = 0.17  # share of the low frequencies' excess that reaches the high ones in photos
+KNEES = np.geomspace(1e-3, 1e3, 121)  # signals at which shot noise may equal read noise, over the typical signal
+KNEE_PRIOR = 0.02  # cost of the squared log of that: only enough to break a tie
+ROUNDS, WIDENINGS = 8, 3  # of the fit and of the choice of patches, by when each has settled
+LEAST_VARIANCE = 1e-4  # of the median: keeps the logarithm of a noiseless bin finite
+BELOW = 0.25  # of its squared distance, for a bin under the line: texture only ever adds
+
+
+class Patches(NamedTuple):
+    """(N,) each, with 0 = black and 1 = white. In pure noise, both powers average its variance at `signal`."""
+
+    signal: np.ndarray
+    low: np.ndarray  # the power by which a patch is picked
+    high: np.ndarray  # the power that is measured
+    terms: int  # frequencies in that
 
 
 def noise_models(frames: Sequence[Frame], witnesses: Sequence[Frame] = ()) -> list[NoiseModel]:
@@ -30,117 +57,124 @@ def noise_models(frames: Sequence[Frame], witnesses: Sequence[Frame] = ()) -> li
 
 
 def estimate_noise(frames: Sequence[Frame], most: int = MOST_PATCHES) -> NoiseModel:
-    """After Ponomarenko et al. (2007): patches are picked for having little in their low frequencies, and their
-    high frequencies are measured. In noise the two are independent, so picking does not bias the measure.
-    """
+    """From patches of one colour; or, where texture leaves none of them flat, from patches of the mosaic."""
     frames = frames[:: -(-len(frames) // MOST_FRAMES)]
-    planes = range(1 if frames[0].monochrome else frames[0].colours.shape[2])
-    floor = cut_level(frames[0])
-    step = frames[0].levels.step / frames[0].levels.span
-    fits = [
-        _fit(np.concatenate([_patches(frame, plane, most // len(frames)) for frame in frames]), floor, step)
-        for plane in planes
-    ]
+    first, each = frames[0], most // len(frames)
+    floor, step = cut_level(first), first.levels.step / first.levels.span
+    fits = []
+    for plane in range(1 if first.monochrome else first.colours.shape[2]):
+        bins = _bins(_spectra(np.concatenate([_one_colour(frame, plane, each) for frame in frames])))
+        if floor is not None:
+            bins[:2] = before_cut(bins[0], bins[1], floor, step)
+        fits.append(_line(*bins))
+    lowest = -np.inf if floor is None else floor + CLEAR * fits[0][1] ** 0.5
+    mosaic = _mosaic_bins(frames, each // 3, lowest)  # whose patches are that much larger
+    if mosaic.size and np.mean(mosaic[1] < SURE_GAIN * np.polyval(fits[0], mosaic[0].clip(0))) > 1 / 2:
+        fits = [_line(*np.hstack([bins[:, bins[0] < mosaic[0, 0]], mosaic]))]
     return NoiseModel.of(*np.transpose(fits))
 
 
-def _patches(frame: Frame, plane: int, most: int) -> np.ndarray:
-    """(N, 64) unsaturated patches of one colour each, with 0 = black and 1 = white."""
-    levels, colours = frame.levels, frame.colours[..., plane]
+def _one_colour(frame: Frame, plane: int, most: int) -> np.ndarray:
+    """(N, PATCH²) patches, each of one colour."""
+    colours = frame.colours[..., plane]
     if len(colours) == 6 and np.array_equal(colours == 1, np.tile(colours[:3, :3] == 1, (2, 2))):
         pitch, phases = 3, np.argwhere(colours[:3, :3] == 1)  # X-Trans green repeats sooner than the whole pattern
     else:
         pitch = max(len(colours), 1 if frame.monochrome else 2)  # demosaicking ties neighbours together
         phases = np.argwhere(np.ones((pitch, pitch)))
-    found = [np.zeros((0, PATCH * PATCH), np.uint16)]
-    for y, x in phases:
-        lattice = levels.counts[y::pitch, x::pitch, plane]
-        if min(lattice.shape) >= PATCH:
-            stride = max(PATCH // 2, round((lattice.size * len(phases) / most) ** 0.5))
-            found.append(sliding_window_view(lattice, (PATCH, PATCH))[::stride, ::stride].reshape(-1, PATCH * PATCH))
-    patches = np.concatenate(found)
-    patches = patches[(patches.max(1) < levels.clip) & (patches.max(1) > 0)]
-    return (patches.astype(np.float32) - np.float32(levels.black)) / np.float32(levels.span)
+    lattices = [frame.levels.counts[y::pitch, x::pitch, plane] for y, x in phases]
+    return np.concatenate([_cut_out(frame, lattice, PATCH, 1, most / len(phases)) for lattice in lattices])
 
 
-def _fit(patches: np.ndarray, floor: float | None, step: float) -> tuple[float, float]:
-    if not len(patches):
-        return 0.0, 0.0
-    power = (patches @ _DCT_2D.T) ** 2
-    mean, low, high = patches.mean(1), power[:, LOW].mean(1), power[:, HIGH].mean(1)
+def _cut_out(frame: Frame, counts: np.ndarray, side: int, period: int, most: float) -> np.ndarray:
+    """(N, side²) unsaturated patches of some of a frame's `counts`, a whole number of `period`s apart."""
+    if min(counts.shape) < side:
+        return np.zeros((0, side * side), np.float32)
+    stride = period * max(side // 2 // period, round((counts.size / most) ** 0.5 / period))
+    patches = sliding_window_view(counts, (side, side))[::stride, ::stride].reshape(-1, side * side)
+    highest = patches.max(1)
+    patches = patches[(highest < frame.levels.clip) & (highest > 0)]
+    return (patches - np.float32(frame.levels.black)) / np.float32(frame.levels.span)
+
+
+@cache
+def _dct(side: int) -> np.ndarray:
+    """(side², side²) the orthonormal transform of a flattened patch; row side * v + u has frequency (u, v)."""
+    index = np.arange(side)
+    along = np.cos(np.pi * index[:, None] * (index + 0.5) / side) * np.sqrt(np.where(index, 2, 1) / side)[:, None]
+    return np.kron(along, along).astype(np.float32)
+
+
+def _spectra(samples: np.ndarray) -> Patches:
+    frequency = np.add.outer(np.arange(PATCH), np.arange(PATCH)).ravel()
+    power, high = (samples @ _dct(PATCH).T) ** 2, frequency >= PATCH
+    return Patches(samples.mean(1), power[:, ~high][:, 1:].mean(1), power[:, high].mean(1), high.sum())
+
+
+def _mosaic_bins(frames: Sequence[Frame], most: int, lowest: float) -> np.ndarray:
+    """As `_bins`, from patches of the mosaic whose colours are all above `lowest`.
+
+    Texture has much the same relative contrast in every colour, and the lens limits how fine it is. Once each colour is
+    divided by its mean, texture leaves some principal components all but empty. Noise fills them all.
+    """
+    colours, size = frames[0].colours, MOSAIC_PATCH**2
+    if colours.shape[2] != 1 or MOSAIC_PATCH % len(colours):
+        return np.zeros((3, 0))
+    samples = np.concatenate([_cut_out(f, f.levels.counts[..., 0], MOSAIC_PATCH, len(colours), most) for f in frames])
+    sites = (cfa.tiled(colours, (MOSAIC_PATCH, MOSAIC_PATCH)).reshape(size, 1) == np.arange(3)).astype(np.float32)
+    averaging = sites / sites.sum(0)
+    samples = samples[(samples @ averaging).min(1) > lowest]
+    if len(samples) < LEAST_MOSAIC_PATCHES:
+        return np.zeros((3, 0))
+    means = samples @ averaging
+    detail = samples - means @ sites.T
+    gains = 1 / (np.maximum(means, np.sqrt(detail**2 @ averaging)) + 1e-9)  # a mean that is lost in noise is no guide
+    detail *= gains @ sites.T
+    # Learnt on every other patch and measured on the rest, or they would be quiet by chance.
+    taught = detail[::2] / (np.linalg.norm(detail[::2], axis=1, keepdims=True) + np.float32(1e-9))
+    _, components = np.linalg.eigh(taught.T @ taught)
+    components = components[:, 3:]  # the emptiest are the colours' means, which were taken off
+    quiet, loud = components[:, :QUIET], components[:, QUIET : QUIET + PICKING]
+
+    def power(basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shares = gains[1::2] ** 2 * ((basis**2).mean(1) @ sites)  # each colour's part in the noise there
+        return ((detail[1::2] @ basis) ** 2).mean(1) / shares.sum(1), (shares * means[1::2]).sum(1) / shares.sum(1)
+
+    (high, signal), (low, _) = power(quiet), power(loud)
+    return _bins(Patches(signal, low, high, QUIET))
+
+
+def _bins(patches: Patches) -> np.ndarray:
+    """(3, bins) the signal, the variance of the flattest patches, and the inverse of that one's relative variance."""
+    signal, low, high, terms = patches
     points = []
-    for members in np.array_split(np.argsort(mean), np.clip(len(mean) // 150, 1, 24)):
+    for members in np.array_split(np.argsort(signal), np.clip(len(signal) // LEAST_PER_BIN, 1, MOST_BINS)):
+        if not len(members):
+            break
         members = members[np.argsort(low[members])]
-        count = min(max(len(members) // 50, 5), len(members))
-        for _ in range(3):  # widen the choice to all that look like noise alone
-            count = max(count, int(np.searchsorted(low[members], 1.15 * np.median(high[members[:count]]))))
+        count = min(max(int(FLATTEST * len(members)), LEAST_CHOSEN), len(members))
+        for _ in range(WIDENINGS):  # widen the choice to all that look like noise alone
+            count = max(count, int(np.searchsorted(low[members], NOISE_LIKE * np.median(high[members[:count]]))))
         chosen = members[:count]
-        variance = np.minimum(high[chosen], 3 * np.median(high[chosen])).mean()  # a hot pixel is not noise
+        variance = np.minimum(high[chosen], OUTLIER * np.median(high[chosen])).mean()
         texture = max(low[chosen].mean() / (variance + 1e-30) - 1, 0)
-        points.append((mean[chosen].mean(), variance, 1 / (0.08 / count + 0.001 + 0.03 * texture**2)))
-    signal, variance, weight = np.array(points, float).T
-    if floor is not None:
-        signal, variance = _before_cut(signal, variance, floor, step)
-    return _line(np.maximum(signal, 0), variance, weight)
+        error = 2 / (terms * count) + MODEL_ERROR + (TEXTURE_LEAK * texture) ** 2
+        points.append((signal[chosen].mean(), variance, 1 / error))
+    return np.array(points, float).reshape(-1, 3).T
 
 
 def _line(signal: np.ndarray, variance: np.ndarray, weight: np.ndarray) -> tuple[float, float]:
-    """Slope and intercept, neither negative. Texture only ever adds, so points above the line count for less."""
-    scale = float(np.median(variance))
+    """Slope and intercept, neither negative, by a Cauchy fit to the logarithm of the variance."""
+    scale = float(np.median(variance)) if len(variance) else 0
     if scale <= 0:
         return 0.0, 0.0
-    # Search the signal at which shot noise equals read noise; the size then has a closed form.
-    knees = max(float(np.median(signal)), scale**0.5) * np.geomspace(1e-3, 1e3, 121)[:, None]
-    excess = np.log(np.maximum(variance, scale * 1e-4) / (signal + knees))
+    signal = np.maximum(signal, 0)
+    knees = max(float(np.median(signal)), scale**0.5) * KNEES[:, None]  # given one, the slope has a closed form
+    excess = np.log(np.maximum(variance, scale * LEAST_VARIANCE) / (signal + knees))
     weights = np.broadcast_to(weight, excess.shape)
-    for _ in range(8):
+    for _ in range(ROUNDS):
         slope = np.average(excess, 1, weights, keepdims=True)
-        off = (excess - slope) ** 2 * weight * np.where(excess > slope, 1, 0.25)
+        off = (excess - slope) ** 2 * weight * np.where(excess > slope, 1, BELOW)
         weights = weight / (1 + off)
-    # Where one brightness is all there is, any line fits: prefer a knee near that brightness.
-    best = np.argmin(np.log1p(off).sum(1) + 0.02 * np.log(knees[:, 0] / knees[60, 0]) ** 2)
+    best = np.argmin(np.log1p(off).sum(1) + KNEE_PRIOR * np.log(KNEES) ** 2)
     return float(np.exp(slope[best, 0])), float(np.exp(slope[best, 0]) * knees[best, 0])
-
-
-def _before_cut(mean: np.ndarray, variance: np.ndarray, floor: float, step: float) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and variance of the Gaussians that, rounded to `step` and cut off at `floor`, have these moments."""
-    z = np.linspace(-1.5, 6, 151)
-    cut = np.maximum(z[:, None] + np.linspace(-6, 6, 601), 0)
-    density = np.exp(-(np.linspace(-6, 6, 601) ** 2) / 2)
-    first, second = np.average(cut, 1, density), np.average(cut**2, 1, density)
-    spread = np.sqrt(second - first**2)
-    lost = np.zeros_like(mean)  # by rounding: the first half step above the floor counts as nothing
-    for _ in range(3):
-        smooth = np.maximum(variance - 2 * lost * (mean - floor), 0.5 * variance) + 1e-30
-        ratio = (mean + lost - floor) / np.sqrt(smooth)
-        sigma = np.sqrt(smooth) / np.interp(ratio, first / spread, spread)
-        at_floor = 0.4 * np.exp(-(np.interp(ratio, first / spread, z) ** 2) / 2)
-        lost = at_floor * step**2 / (12 * np.maximum(sigma, step / 2))
-    return mean + lost - sigma * np.interp(ratio, first / spread, first - z), sigma**2
-
-
-def cut_level(frame: Frame) -> float | None:
-    """The level, at or below black, at which the file cut off its noise, if it did."""
-    levels = frame.levels
-    sample = levels.counts[::5, ::5]
-    lowest = int(sample.min())
-    at_lowest = np.count_nonzero(sample == lowest)
-    # A tail thins out, with several times fewer samples at each level than at the next; a cut piles them up.
-    piled = at_lowest > max(3, 0.5 * np.count_nonzero((sample > lowest) & (sample <= lowest + 1.5 * levels.step)))
-    return (lowest - levels.black) / levels.span if piled and lowest <= levels.black + 0.5 * levels.step else None
-
-
-def undo_cut(rgb: np.ndarray, noise: NoiseModel, floor: float, step: float) -> None:
-    """Turn the (H, W, 3) means of samples that were cut off at `floor` back into the light that made them, in place."""
-    for colour in range(3):
-        shot, read = float(noise.shot[colour]), float(noise.read[colour])
-        top = floor + 4 * read**0.5 + 16 * shot
-        light = np.linspace(floor, top, 256)
-        # Rounding adds step^2 / 12 to the variance, but takes as much from the bias.
-        sigma = np.sqrt(np.maximum(shot * np.maximum(light, 0) + read - step**2 / 6, 1e-24))
-        recorded = np.maximum.accumulate(cut_mean(light, sigma, floor))
-        for band in np.array_split(rgb[..., colour], -(-len(rgb) // 128)):
-            dark = band < top
-            values = band[dark]
-            # Darkness itself is recorded as a little more; what is recorded as less still is just darkness too.
-            band[dark] = np.maximum(np.interp(values, recorded, light), np.minimum(values, floor))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from burstfuse.calibrate.noise import cut_level, undo_cut
+from burstfuse.calibrate.cut import cut_level, undo_cut
 from burstfuse.output.balance import white_balance
 from burstfuse.output.highlights import mend_highlights
 from burstfuse.output.picture import Picture
