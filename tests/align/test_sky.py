@@ -79,3 +79,15 @@ def test_unrelated_points_do_not_match(count):
         assert (
             match_stars(*np.random.default_rng(seed).uniform(0, (320, 120), (2, count, 2)).astype("f4"), SIZE) is None
         )
+
+
+@pytest.mark.parametrize("shake", [0, 1, 5])
+def test_specks_and_a_sensors_pattern_are_not_taken_for_stars_and_ground(shake):
+    rng = np.random.default_rng(shake)
+    world = 0.15 * texture(SIZE) + cv2.GaussianBlur(np.float32(rng.random(X.shape) < 0.002), (0, 0), 1)[..., None]
+    world[:90] = 0.02 * NEUTRAL
+    pattern = rng.normal(0, 0.004, SIZE).astype("f4")
+
+    frames = aligned([frame + pattern for frame in mosaics(world, 3, NOISE, shake=shake)])
+
+    assert not any(frame.sky for frame in frames)

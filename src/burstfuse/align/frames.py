@@ -7,7 +7,8 @@ import numpy as np
 
 from burstfuse.align import homography, motion
 from burstfuse.align.light import light_ratio
-from burstfuse.align.sky import Night, Sky
+from burstfuse.align.sky import Sky, find_layers
+from burstfuse.align.stars import find_stars, match_stars
 from burstfuse.core.parallel import Workers
 from burstfuse.guides.exposure import Exposure
 from burstfuse.guides.guide import GREY_PITCH
@@ -50,9 +51,11 @@ def _align_to(exposures: dict[int, Exposure], lead: int, workers: Workers) -> li
         light = exposures[index].frame.header.settings.light_over(first.frame.header.settings)
         return register(exposures[index].relit(float(np.clip(light, 1 / WIDEST_BRACKET, WIDEST_BRACKET))), reference)
 
-    found = {index: frame for index, frame in zip(others, workers.each("align", one, others), strict=True) if frame}
-    layers = Night(reference, lead, found).layers(workers) if found else {}
-    return frames + [Aligned(n, exposure, *layers.get(n, (whole, None))) for n, (exposure, whole) in found.items()]
+    found = {n - lead: frame for n, frame in zip(others, workers.each("align", one, others), strict=True) if frame}
+    layers = find_layers(found, reference, workers) if found else {}
+    for time, (exposure, whole) in found.items():
+        frames.append(Aligned(lead + time, exposure, *layers.get(time, (whole, None))))
+    return frames
 
 
 def register(exposure: Exposure, reference: Reference) -> tuple[Exposure, Motion] | None:
@@ -60,8 +63,11 @@ def register(exposure: Exposure, reference: Reference) -> tuple[Exposure, Motion
     own, mine = reference.pair(exposure)
     rough, likeness = motion.rough_homography(own.thumbnail, mine.thumbnail)
     if likeness < LEAST_LIKENESS and not (own.is_blank() and mine.is_blank()):
-        return None
-    if likeness < CHANCE / own.thumbnail.image.size**0.5:
+        # Stars are lost in a thumbnail, and no one motion suits both them and the ground.
+        if not (stars := match_stars(find_stars(own.grey), find_stars(mine.grey), exposure.frame.header.size)):
+            return None
+        rough = homography.rescaled(stars.homography, 1 / (GREY_PITCH * 2**own.thumbnail_level))
+    elif likeness < CHANCE / own.thumbnail.image.size**0.5:
         rough = np.eye(3)
     for _ in range(2):  # a wrong ratio also clips the two in different places
         ratio = _light_ratio(own, mine, rough)

@@ -7,16 +7,19 @@ import numpy as np
 
 from burstfuse.align.homography import fit
 from burstfuse.guides.guide import GREY_PITCH
+from burstfuse.samples.motion import displacement
 
 STAR_SIGMA = 0.6  # grey pixels: with the guide's own filter, a matched filter for stars of 1 to 2.5 pixels' sigma
 BACKGROUND = 9  # grey pixels across, of which such a star fills a tenth
 CELL = 4  # grey pixels: the detail around a point is the median of 5 x 5 such cells, most of which hold no star
-LEAST_CONTRAST = 3.5  # sigmas of that detail, which noise alone reaches once in 5,000 sensor pixels or so
+LEAST_CONTRAST = 2.5  # sigmas of that detail. Noise reaches it too, but its peaks find no common motion.
 LEAST_DETAIL = 0.05  # a seventh of what noise gives; less is a clipped or padded place
 RING = 3 * np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)])
 ROUND = 2 / 3  # of its peak: a point is dimmer than this all around the ring, and a line is not
+BRIGHTEST = 60  # among so few, ten true pairs are more than chance
 MOST_STARS = 400  # more add chance pairs faster than true ones
 POSITION_SIGMA = 0.7  # pixels, between two sightings of a star at the least contrast
+SAME_PLACE = 2 * POSITION_SIGMA
 
 REACH = 0.25  # of the frame's radius: how far a star is sought, which is 50 minutes of sky at 24 mm
 WIDEST_ROLL = np.radians(10)  # the sky turns so far in 40 minutes
@@ -54,13 +57,24 @@ def find_stars(grey: np.ndarray) -> np.ndarray:
 def match_stars(stars: np.ndarray, targets: np.ndarray, size: tuple[int, int]) -> Match | None:
     """The motion that most of a frame's `stars` share, if they are more than chance would pair with `targets`.
 
-    What stays where it was on the sensor has no vote: it is a warm pixel, or a lamp seen from a tripod.
+    A few bright stars would drown among many faint peaks, and a few of many equal ones would not be the same in both.
+    So the brightest are tried first, and then all.
     """
     middle = np.array(size[::-1]) / 2
-    radius = float(np.hypot(*middle))
-    pitch = max(radius / BINS, 2 * POSITION_SIGMA)
-    still = _distances(stars, targets) < 2 * POSITION_SIGMA
-    stars, targets = stars[~still.any(1)], targets[~still.any(0)]
+    for count in (BRIGHTEST, MOST_STARS):
+        mine, theirs = stars[:count], targets[:count]
+        match = _match(mine, theirs, middle)
+        if match and np.linalg.norm(displacement(match.homography, match.stars[None]), axis=2).mean() < POSITION_SIGMA:
+            # What stays on the sensor is a warm pixel, or a lamp seen from a tripod.
+            still = _distances(mine, theirs) < SAME_PLACE
+            match = _match(mine[~still.any(1)], theirs[~still.any(0)], middle)
+        if match:
+            return match
+    return None
+
+
+def _match(stars: np.ndarray, targets: np.ndarray, middle: np.ndarray) -> Match | None:
+    pitch = max(float(np.hypot(*middle)) / BINS, SAME_PLACE)
     if (homography := _vote(stars, targets, complex(*middle), pitch)) is None:
         return None
     for _ in range(GROWTH):

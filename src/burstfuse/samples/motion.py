@@ -28,6 +28,10 @@ class Motion:
         """(rows, columns, 2) at the mesh's nodes."""
         return displacement(self.homography, mesh_nodes(size)) + self.flow
 
+    def landing(self, points: np.ndarray) -> np.ndarray:
+        """Where (rows, columns, 2) places of the frame fall."""
+        return cv2.perspectiveTransform(points, self.homography) + sample_at(self.flow, points / MESH_PITCH)
+
     def origins(self, size: tuple[int, int]) -> np.ndarray:
         """(rows, columns, 2) the places in the frame that fall on the reference's mesh nodes."""
         nodes, back = mesh_nodes(size), np.linalg.inv(self.homography)
