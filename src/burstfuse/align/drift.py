@@ -1,5 +1,6 @@
 """Telling whether a frame shows stars that drift over the ground. Any other scene has to be left alone."""
 
+from functools import partial
 from typing import NamedTuple
 
 import cv2
@@ -13,12 +14,13 @@ from burstfuse.guides.pairs import Prepared
 from burstfuse.guides.pyramid import level_variance
 from burstfuse.samples.motion import Motion
 
-# Measured on simulated bursts. `_coarseness` is about 1.2 around sparse stars and up to 2.5 around crowded ones, but
-# 1.8 to 30 around the specks of other scenes. `_for_ground` stays under 0.001 by chance, and reaches 0.006 with a strong
-# sensor pattern. So the less a scene looks like stars, the more plainly some of it has to stay.
-STARS_OVER_GROUND = (1.6, 0.001), (2.6, 0.007)  # the greatest coarseness, and the least evidence
 PATCH = 15  # pixels of the thumbnail, over which noise alone makes two misfits differ by about 15%
-CLEARLY = 1.3  # twice that
+CLEARLY = 1.3  # times the misfit: twice that
+PLAINLY = 2.0  # times the misfit: more than a sensor's pattern gives, unless it is as strong as the noise
+LEAST_GROUND = 0.003  # nats for each pixel of the thumbnail; chance gave up to a third of that in simulated bursts
+# `_coarseness` in simulated bursts: about 1.2 around sparse stars and up to 2.5 around crowded ones, but 1.8 to 30
+# around the specks of other scenes.
+SURELY_STARS, PERHAPS_STARS = 1.6, 2.6
 
 
 class Drift(NamedTuple):
@@ -36,24 +38,26 @@ def find_drift(own: Prepared, mine: Prepared, whole: Motion, targets: np.ndarray
     lost = here < there / 2
     if np.mean(~lost & (np.linalg.norm(landing - stars, axis=2)[0] > SAME_PLACE)) > 0.5:
         return None  # either motion finds a point: they repeat, like windows
-    stays, tripod = _for_ground(own, mine, np.eye(3), sky.homography), True
+    for_ground, tripod = partial(_for_ground, own, mine, sky.homography), True
     if lost.mean() > 0.5:
-        tripod = CLEARLY * stays >= _for_ground(own, mine, whole.homography, sky.homography)
+        tripod = CLEARLY * for_ground(np.eye(3), CLEARLY) >= for_ground(whole.homography, CLEARLY)
     else:  # the frame was aligned on its stars, and may have a ground that this left behind
-        coarseness, moved = _coarseness(own, sky.stars), np.linalg.norm(landing - sky.stars, axis=2).mean()
-        if moved < POSITION_SIGMA or not any(coarseness < most and stays > least for most, least in STARS_OVER_GROUND):
+        moved, coarseness = np.linalg.norm(landing - sky.stars, axis=2).mean(), _coarseness(own, sky.stars)
+        if moved < POSITION_SIGMA or coarseness > PERHAPS_STARS:
+            return None
+        if for_ground(np.eye(3), CLEARLY if coarseness < SURELY_STARS else PLAINLY) < LEAST_GROUND:
             return None
     over_ground = sky.homography if tripod else sky.homography @ np.linalg.inv(whole.homography)
     return Drift(over_ground / over_ground[2, 2], tripod, stars[0])
 
 
-def _for_ground(own: Prepared, mine: Prepared, ground: np.ndarray, sky: np.ndarray) -> float:
-    """Nats for each pixel of the thumbnail, from the parts that clearly move with `ground` and not with `sky`."""
+def _for_ground(own: Prepared, mine: Prepared, sky: np.ndarray, ground: np.ndarray, times: float) -> float:
+    """Nats for each pixel of the thumbnail, from the parts where `sky` misfits over so many `times` as `ground`."""
     level = own.thumbnail_level
     frame, reference = detail(own.levels[level]), detail(mine.levels[level])
     seen = (onto_frame(reference, rescaled(guess, 1 / (GREY_PITCH * 2**level))) for guess in (ground, sky))
     stays, drifts = (np.square(frame - other) for other in seen)
-    gain = cv2.blur(np.nan_to_num(drifts - CLEARLY * stays), (PATCH, PATCH))
+    gain = cv2.blur(np.nan_to_num(drifts - times * stays), (PATCH, PATCH))
     return float(gain.clip(0).mean() / (2 * level_variance(level)))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from burstfuse.align.measure import Evidence, dot, solve, times
+from burstfuse.align.measure import Evidence, steps, times
 from burstfuse.guides.pyramid import Thumbnail
 from burstfuse.samples.motion import displacement
 
@@ -16,7 +16,7 @@ from burstfuse.samples.motion import displacement
 # where the picture says little: in near darkness, or with detail in one corner alone.
 PRIOR_SIGMA = np.array([0.02, 0.02, 0.3, 0.02, 0.02, 0.3, 0.01, 0.01])
 LEAST_MATCHES = 8
-MOST_TILES = 5000  # eight unknowns need no more
+MOST_TILES = 2500  # eight unknowns need no more
 STEPS = 3  # the fit is all but linear, so these are for the weights to settle
 TILE_RIDGE = 0.3  # a prior of 1.8 pixels, which is as far as one Lucas-Kanade step sees
 CAUCHY_WIDTH = 4  # median surprises: 2.35 sigmas, the usual width, which costs 5% of the efficiency in plain noise
@@ -74,12 +74,13 @@ def fit(
     to_unit = np.array([[1, 0, -middle[0]], [0, 1, -middle[1]], [0, 0, radius]]) / radius
     from_unit, points = np.linalg.inv(to_unit), points[None]
     x, y = ((cv2.perspectiveTransform(points, homography)[0] - middle) / radius).T
+    x, y = x.astype(np.float32), y.astype(np.float32)
     one, zero = np.ones_like(x), np.zeros_like(x)
     across = np.stack([x, y, one, zero, zero, zero, -x * x, -x * y]) * radius
     down = np.stack([zero, zero, zero, x, y, one, -x * y, -y * y]) * radius
     for _ in range(STEPS):
         rest = pull - times(information, displacement(homography, points)[0])
-        weight = robust_weights(information, rest)
+        weight = _robust_weights(information, rest)
         (xx, xy, yy), (rx, ry) = information.T * weight, rest.T * weight
         straying = _straying(to_unit @ homography @ from_unit)
         normal = (across * xx + down * xy) @ across.T + (across * xy + down * yy) @ down.T + np.diag(PRIOR_SIGMA**-2)
@@ -104,7 +105,8 @@ def similarity(homography: np.ndarray) -> complex:
     return complex(homography[0, 0] + homography[1, 1], homography[1, 0] - homography[0, 1]) / 2
 
 
-def robust_weights(information: np.ndarray, rest: np.ndarray) -> np.ndarray:
+def _robust_weights(information: np.ndarray, rest: np.ndarray) -> np.ndarray:
     """Cauchy weights for (N,) tiles, from the pull that a fit leaves unexplained."""
-    surprise = np.maximum(dot(solve(information, rest, TILE_RIDGE), rest), 0)
-    return 1 / (1 + surprise / (CAUCHY_WIDTH * max(float(np.median(surprise)), 1)))
+    _, surprise = steps(information, rest, TILE_RIDGE)
+    median = np.partition(surprise, len(surprise) // 2)[len(surprise) // 2]
+    return 1 / (1 + surprise / (CAUCHY_WIDTH * max(median, 1)))

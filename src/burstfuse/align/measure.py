@@ -1,6 +1,6 @@
 """Local evidence of motion between two grey pictures: one Lucas-Kanade step on each of a grid of tiles.
 
-Homographies, flow and colour fringes are all fitted to these tiles, without touching the pixels again.
+Homographies and flow are both fitted to these tiles, without touching the pixels again.
 """
 
 from typing import NamedTuple
@@ -20,7 +20,7 @@ STEP_NOISE = 1.2  # variance of the difference between neighbours
 CORRELATION = 2.6  # how many times less the pixels tell than independent ones would
 # Noise alone gives a tile's stronger direction this much of the mean squared gradient, so only the rest is detail.
 CHANCE_GRADIENT = 1.3
-LEAST_DETERMINANT = 1e-5  # relative; what float32 leaves of a singular matrix's is a hundred times less
+LEAST_DETERMINANT = np.float32(1e-5)  # relative: a hundred times float32's rounding
 TINY = np.float32(1e-12)  # stands in for a divisor of 0
 
 
@@ -64,23 +64,28 @@ def measure(
     return Evidence(information, cv2.transform(pull, back) + times(information, displacement), misfit)
 
 
-def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Of (..., 2) vectors. NumPy's sums are slow along so short an axis."""
-    return first[..., 0] * second[..., 0] + first[..., 1] * second[..., 1]
-
-
+@jit
 def times(information: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    x, y = vectors[..., 0], vectors[..., 1]
-    xx, xy, yy = information[..., 0], information[..., 1], information[..., 2]
-    return np.stack([xx * x + xy * y, xy * x + yy * y], -1)
+    """(..., 3) symmetric matrices times (..., 2) `vectors`, all float32 and contiguous."""
+    products = np.empty_like(vectors)
+    matrices, given, out = information.reshape(-1), vectors.reshape(-1), products.reshape(-1)
+    for n in range(len(out) // 2):
+        xx, xy, yy, x, y = matrices[3 * n], matrices[3 * n + 1], matrices[3 * n + 2], given[2 * n], given[2 * n + 1]
+        out[2 * n], out[2 * n + 1] = xx * x + xy * y, xy * x + yy * y
+    return products
 
 
-def solve(information: np.ndarray, vectors: np.ndarray, ridge: float) -> np.ndarray:
-    """The inverse of `times`, after `ridge` is added to the diagonal."""
-    x, y = vectors[..., 0], vectors[..., 1]
-    xx, xy, yy = information[..., 0] + ridge, information[..., 1], information[..., 2] + ridge
-    determinant = np.maximum(xx * yy - xy * xy, LEAST_DETERMINANT * xx * yy)
-    return np.stack([(yy * x - xy * y) / determinant, (xx * y - xy * x) / determinant], -1)
+@jit
+def steps(information: np.ndarray, pull: np.ndarray, ridge: float) -> tuple[np.ndarray, np.ndarray]:
+    """The inverse of `times`, after `ridge` is added to the diagonal; and each step's surprise, in sigmas squared."""
+    result, surprise = np.empty_like(pull), np.empty(pull.shape[:-1], np.float32)
+    matrices, given, out, squares = information.reshape(-1), pull.reshape(-1), result.reshape(-1), surprise.reshape(-1)
+    for n in range(len(squares)):
+        xx, xy, yy = matrices[3 * n] + np.float32(ridge), matrices[3 * n + 1], matrices[3 * n + 2] + np.float32(ridge)
+        x, y, determinant = given[2 * n], given[2 * n + 1], max(xx * yy - xy * xy, LEAST_DETERMINANT * xx * yy)
+        across, down = (yy * x - xy * y) / determinant, (xx * y - xy * x) / determinant
+        out[2 * n], out[2 * n + 1], squares[n] = across, down, max(across * x + down * y, np.float32(0))
+    return result, surprise
 
 
 @jit

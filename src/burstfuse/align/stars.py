@@ -83,7 +83,7 @@ def _match(stars: np.ndarray, targets: np.ndarray, middle: np.ndarray) -> Match 
         if not paired.any():
             return None
         points, moves = stars[paired], targets[distances[paired].argmin(1)] - stars[paired]
-        information = np.tile(np.array([1, 0, 1]) / POSITION_SIGMA**2, (len(points), 1))
+        information = np.tile(np.array([1, 0, 1], np.float32) / POSITION_SIGMA**2, (len(points), 1))
         homography = fit(homography, middle, points, information, moves / POSITION_SIGMA**2)
     return Match(homography, points)
 
