@@ -5,6 +5,10 @@ import numpy as np
 
 from burstfuse.core.noise import NoiseModel
 
+NEARLY = 0.99  # share of the ceiling that counts as reaching it, for sensors that saturate softly
+FLAT = 1.5  # a block's variance over the noise's: pure noise stays under it in five blocks of six
+MOST_LIGHT = 4  # times the reference's exposure, past which the samples left between clipped ones only mislead
+
 
 def nearly_clipped(colour: np.ndarray, texture: np.ndarray, ceiling: float, noise: NoiseModel) -> np.ndarray:
     """The blocks, from their `guides.block_means`, in which noise rather than the scene decides whether a sample clips.
@@ -12,14 +16,13 @@ def nearly_clipped(colour: np.ndarray, texture: np.ndarray, ceiling: float, nois
     Keeping just the unclipped samples there would darken the picture.
     """
     variance = noise.variance(np.full(3, ceiling))
-    return (colour > 0.99 * ceiling - np.sqrt(variance)) & (texture < 1.5 * variance[1])[..., None]
+    return (colour > NEARLY * ceiling - np.sqrt(variance)) & (texture < FLAT * variance[1])[..., None]
 
 
 def among_clipped(weights: np.ndarray, clipped: np.ndarray, light: float) -> np.ndarray:
     """`weights`, limited around the `clipped` blocks of a frame that had `light` times the reference's exposure.
 
-    Only dark samples are left there, and they must not outweigh the frames that saw it all. Past two stops they are so
-    few that they only mislead.
+    Only dark samples are left there, and they must not outweigh the frames that saw it all.
     """
     among = cv2.dilate(clipped.view(np.uint8), np.ones((3, 3))) > 0
-    return np.where(among, np.minimum(weights, min(1, (4 / light) ** 2)), weights)
+    return np.where(among, np.minimum(weights, min(1, (MOST_LIGHT / light) ** 2)), weights)

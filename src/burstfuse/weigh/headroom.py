@@ -12,8 +12,9 @@ from burstfuse.samples.cloud import BLOCK
 from burstfuse.weigh.clipping import among_clipped, nearly_clipped
 from burstfuse.weigh.weighed import Weighed
 
-DARKER = 1.08  # how much more a frame has to see before it replaces another's highlights
-LEAST_AGREEMENT = 64  # of 255
+DARKER = 1.08  # how much more a frame has to see to replace another's highlights: a ninth of a stop, more than flicker
+LEAST_AGREEMENT = 64  # of 255: under a quarter, a frame adds too little to be relied on
+SOFT = 0.004  # share of the range under saturation that counts as clipped: 1 count of 8 bits, or 64 of 14
 
 
 class Headroom(NamedTuple):
@@ -45,6 +46,7 @@ def drop_clipped(frames: Sequence[Weighed]) -> tuple[list[Weighed], Headroom]:
             weights = among_clipped(frame.weights, clipped, frame.exposure.light) * ~_nearly_clipped(frame)
             kept[index] = replace(frame, weights=weights, limit=_level(frame.exposure.frame.levels))
         if sees_more:
+            kept[index] = _standing_in(kept[index], reference.exposure.ceiling)
             useful = (frame.agreement > LEAST_AGREEMENT)[..., None] & (~clipped | darkest)
             seen = frame.onto_reference(np.dstack([useful, useful[..., 1] & clipped[..., 1]]).astype(np.uint8))
             np.maximum(ceiling, seen[..., :3] * np.float32(level), out=ceiling)
@@ -60,6 +62,19 @@ def drop_clipped(frames: Sequence[Weighed]) -> tuple[list[Weighed], Headroom]:
     return kept, Headroom(ceiling, saturated | (own & ~replaced)[..., 1], left_out)
 
 
+def _standing_in(frame: Weighed, ceiling: float) -> Weighed:
+    """Where a darker frame alone records what lies above `ceiling`, it counts as much as the reference.
+
+    The brighter frames have only the dark side of a small light left, and would otherwise outweigh the light itself.
+    """
+    source = frame.exposure.frame
+    above = clipped_blocks(
+        source.levels.counts, source.colours, int(source.levels.black + ceiling / frame.exposure.gain)
+    )
+    least = (above & (frame.weights > 0)) * (frame.agreement[..., None] / np.float32(255))
+    return replace(frame, weights=np.maximum(frame.weights, least)) if above.any() else frame
+
+
 def _nearly_clipped(frame: Weighed) -> np.ndarray:
     exposure = frame.exposure
     return nearly_clipped(*block_means(exposure.values(), exposure.frame.colours), exposure.ceiling, exposure.noise)
@@ -71,4 +86,4 @@ def _clipped(frame: Weighed) -> np.ndarray:
 
 
 def _level(levels: Levels) -> int:
-    return levels.clip - int(0.004 * levels.span)  # saturation is soft by a few counts on many sensors
+    return levels.clip - int(SOFT * levels.span)

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-SAMPLING_ERROR = 0.1  # as a share of the texture
+# Of standing in for a pixel nearby, as a share of the texture. On simulated brackets a third of it dims small lights,
+# and three times it costs the rest 0.15 dB.
+SAMPLING_ERROR = 0.1
 
 
 def relative_weight(variance: np.ndarray, own_variance: np.ndarray, texture: np.ndarray) -> np.ndarray:
