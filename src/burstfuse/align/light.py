@@ -3,7 +3,11 @@
 import cv2
 import numpy as np
 
-LEAST_BLOCKS = 12
+LEAST_BLOCKS = 12  # fewer have no median to speak of
+SIGMAS = 3  # one block in 370 lies further off by chance
+LEAST_CHANGE = 0.005  # shutters repeat about this well, and less shows in no comparison
+SIGMA_PER_MAD = 1.4826  # for a Gaussian
+MOST_RATIO = 256  # eight stops, past which two frames share no usable range
 
 
 def light_ratio(frame: np.ndarray, reference: np.ndarray, usable: np.ndarray) -> float:
@@ -20,8 +24,9 @@ def light_ratio(frame: np.ndarray, reference: np.ndarray, usable: np.ndarray) ->
         return 1.0
     logs = np.log(a[bright] / b[bright])
     off = abs(logs - np.median(logs))
-    spread = 1.48 * np.median(off)
-    agreed = off <= 3 * spread  # not on something that moved
+    spread = SIGMA_PER_MAD * np.median(off)
+    agreed = off <= SIGMAS * spread  # not on something that moved
     ratio = a[bright][agreed].sum() / b[bright][agreed].sum()
     error = 3 * spread / np.sqrt(agreed.sum())  # the blur ties nine pixels together
-    return float(np.clip(ratio, 1 / 256, 256)) if abs(np.log(ratio)) > max(3 * error, 0.005) else 1.0
+    differs = abs(np.log(ratio)) > max(SIGMAS * error, LEAST_CHANGE)
+    return float(np.clip(ratio, 1 / MOST_RATIO, MOST_RATIO)) if differs else 1.0

@@ -26,6 +26,10 @@ class NoiseModel:
         """The noise of the signal after it is multiplied by `gain`."""
         return NoiseModel.of(self.shot * gain, self.read * gain**2)
 
+    def plus(self, variance: float) -> "NoiseModel":
+        """With more read noise; or with less, down to half of it."""
+        return NoiseModel.of(self.shot, np.maximum(self.read + variance, self.read / 2))
+
     def louder(self, factor: float) -> "NoiseModel":
         """The same signal with `factor` times the standard deviation."""
         return NoiseModel.of(self.shot * factor**2, self.read * factor**2)
@@ -34,5 +38,5 @@ class NoiseModel:
 def cut_mean(signal: np.ndarray, sigma: np.ndarray, floor: float = 0.0) -> np.ndarray:
     """Mean of Gaussian noise about `signal` once everything below `floor` is raised to it."""
     z = (signal - floor) / sigma
-    below = 0.5 - 0.5 * np.tanh(0.7978846 * (z + 0.044715 * z * z * z))  # the normal tail, within 2e-4
-    return signal + sigma * (0.3989423 * np.exp(-z * z / 2) - z * below)
+    below = 0.5 - 0.5 * np.tanh(0.7978846 * (z + 0.044715 * z * z * z))  # the normal tail within 2e-4, as in GELU
+    return signal + sigma * (np.exp(-z * z / 2) / (2 * np.pi) ** 0.5 - z * below)

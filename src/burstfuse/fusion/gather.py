@@ -27,7 +27,8 @@ def gather(weights: Weights, geometry: Geometry, workers: Workers) -> Cloud:
         )
         return replace(whole, subjects=tuple(subjects))
 
-    return Cloud(workers.each("gather", samples, weights.frames), weights.noise, geometry.size, geometry.scale)
+    noise = weights.noise.plus(weights.frames[0].exposure.lasting_variance)
+    return Cloud(workers.each("gather", samples, weights.frames), noise, geometry.size, geometry.scale)
 
 
 def _mask(places: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -21,6 +21,7 @@ from burstfuse.fusion.options import Options
 from burstfuse.fusion.result import Result
 from burstfuse.fusion.summarise import summarise
 from burstfuse.models.tiling import render
+from burstfuse.refine.frames import refine
 from burstfuse.weigh.frames import weigh
 
 
@@ -72,6 +73,7 @@ def run(burst: Burst, options: Options, workers: Workers) -> Result:
 
     calibration = calibrate(burst.frames, options.reference, workers)
     frames = align(calibration.exposures, calibration.references, workers)
+    frames = refine(frames, workers)
     weights = weigh(frames, workers)
     reference = frames[0].exposure
     geometry = frame_output(reference.frame.header, options.crop, options.scale)

@@ -10,12 +10,13 @@ from burstfuse.align.homography import rescaled
 from burstfuse.calibrate.frames import Calibration
 from burstfuse.fusion.burst import Burst
 from burstfuse.output.summary import FrameSummary, Summary
+from burstfuse.refine.findings import findings
 from burstfuse.samples.cloud import BLOCK
 from burstfuse.samples.geometry import Geometry
 from burstfuse.weigh.frames import Weights
 from burstfuse.weigh.weighed import Weighed
 
-BLURRED = 0.15  # softness from which a frame is called blurred
+BLURRED = 0.15  # softness from which a frame is called blurred: its trust in texture is then under a half
 COVERAGE_EVERY = 4  # blocks
 
 
@@ -52,6 +53,7 @@ def summarise(
         distortion_corrected=geometry.warp is not None,
         notes=tuple(notes),
         coverage=np.sum(coverage, 0),
+        refined=findings([frame.exposure for frame in frames]),
     )
 
 

@@ -21,6 +21,8 @@ class Exposure:
     defects: np.ndarray  # (N, 2) row, column
     light: float = 1.0  # how many times as bright as the reference it was recorded
     correction: Correction = NO_CORRECTION
+    pattern_variance: float = 0.0  # of the photosites' fixed offsets, as recorded
+    lasting_variance: float = 0.0  # to add to the read noise once the burst is merged, for what does not average away
 
     @property
     def noise(self) -> NoiseModel:
@@ -49,18 +51,19 @@ class Exposure:
     def offset(self, rows: ArrayLike = 0, columns: ArrayLike = 0) -> "Exposure":
         """With more taken off the `Correction`'s rows and columns, with 0 = black and 1 = white as recorded."""
         span = self.frame.levels.span
-        return replace(self, correction=self._terms.offset(np.multiply(rows, span), np.multiply(columns, span)))
+        return replace(self, correction=self.terms.offset(np.multiply(rows, span), np.multiply(columns, span)))
 
     def scaled(self, rows: ArrayLike = 1, columns: ArrayLike = 1) -> "Exposure":
         """With further gains on the `Correction`'s rows and columns."""
-        return replace(self, correction=self._terms.scaled(rows, columns))
+        return replace(self, correction=self.terms.scaled(rows, columns))
 
     def without(self, pattern: np.ndarray) -> "Exposure":
         """With (P, H, W) float32 counts taken off. They are not copied."""
-        return replace(self, correction=self._terms._replace(photosite_offsets=pattern))
+        return replace(self, correction=self.terms._replace(photosite_offsets=pattern))
 
     @property
-    def _terms(self) -> Correction:
+    def terms(self) -> Correction:
+        """The `correction`, spelled out even if there is none."""
         return self.correction if len(self.correction.row_gains) else Correction.neutral(self.frame.header.size)
 
     @property

@@ -6,6 +6,17 @@ from typing import Any
 
 import numpy as np
 
+LEAST_BRACKET = 0.3  # stops; cameras bracket by a third or more
+# Gains are shares, and offsets are in sigmas of the read noise.
+REFINED = {
+    "uneven_light": "light that changed by {:.0%}",
+    "uneven_lines": "recurring lines that were off by {:.0%}",
+    "black_error": "a black level that was off by {:.2f} of the noise",
+    "row_stripes": "row stripes of {:.2f} of the noise",
+    "column_stripes": "column stripes of {:.2f} of the noise",
+    "fixed_pattern": "a fixed pattern of {:.2f} of the noise",
+}
+
 
 @dataclass(frozen=True)
 class FrameSummary:
@@ -30,6 +41,7 @@ class Summary:
     distortion_corrected: bool
     notes: tuple[str, ...]
     coverage: np.ndarray = field(repr=False)  # a coarse map of how many frames fed each place of the sensor
+    refined: dict[str, float] = field(default_factory=dict)  # the strength of those of REFINED that were found
     model: str = ""
     seconds: dict[str, float] = field(default_factory=dict)  # for each stage
 
@@ -45,7 +57,7 @@ class Summary:
             f"Noise {'estimated' if self.noise_estimated else 'as stated'}: variance = {shot:.2g} x + {read:.2g}",
         ]
         stops = [frame.stops for frame in self.frames]
-        if max(stops) - min(stops) > 0.3:
+        if max(stops) - min(stops) > LEAST_BRACKET:
             lines.append(f"Exposures from {min(stops):+.1f} to {max(stops):+.1f} EV")
         corrections = {
             "colour fringes (red {:+.2f} px, blue {:+.2f} px)".format(*self.fringes_px): any(self.fringes_px),
@@ -54,6 +66,8 @@ class Summary:
         }
         if any(corrections.values()):
             lines.append("Corrected " + ", ".join(name for name, done in corrections.items() if done))
+        if self.refined:
+            lines.append("Allowed for " + ", ".join(REFINED[name].format(size) for name, size in self.refined.items()))
         lines += [
             f"{frame.name} is blurred, and counted for less." for frame in self.frames if frame.status == "blurred"
         ]

@@ -1,1 +1,1 @@
-"""What only aligned frames tell about the sensor and the light."""
+"""What only aligned frames tell: the black level, the light, stripes and the sensor's pattern."""

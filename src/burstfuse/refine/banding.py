@@ -1,0 +1,65 @@
+"""How strongly a sensor's rows or columns are offset.
+
+An offset runs the whole length of its line and has nothing in common with the next. So it shows as a ripple from line
+to line that both halves of the frame share, even where the scene is flat.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from burstfuse.guides.exposure import Exposure
+from burstfuse.refine.estimates import believed, robust_sigma
+from burstfuse.refine.profiles import nearby, profile_noise, step
+
+STRONGEST = 1.0  # read sigmas; cameras were measured at up to 0.2, and anything past this is the scene
+FAINTEST = 0.03  # sigmas of the noise in the flat places; a model averages too few pixels to bring out less
+CLIPPED_SIGMAS = 3  # so that a few real lines, such as wires, weigh no more than noise
+
+
+class Banding(NamedTuple):
+    """Variances of the lines' offsets, with 0 = black and 1 = white as recorded."""
+
+    fixed: float  # what all frames share
+    changing: float  # what is new in each; for a single frame, all of it
+
+
+def measure_banding(exposures: Sequence[Exposure], profiles: Sequence[np.ndarray], axis: int) -> Banding:
+    found = [_ripples(exposure, axis, lines[..., 1]) for exposure, lines in zip(exposures, profiles, strict=True)]
+    ripples, noises = zip(*found, strict=True)
+    pairs = [(a[0] * b[1] + a[1] * b[0]) / 2 for a, b in combinations(ripples, 2)]
+    own = np.mean([a[0] * a[1] for a in ripples], 0)
+    shared = np.mean(pairs, 0) if pairs else np.zeros_like(own)
+    total, fixed, changing = (max(_mean(products), 0) for products in (own, shared, own - shared))
+    if not fixed and not changing:  # only the two together stand out
+        fixed, changing = total / 2, total / 2
+    most, least = STRONGEST**2 * float(exposures[0].sensor_noise.read[1]), FAINTEST**2 * min(noises)
+    return Banding(*(variance * (least < variance < most) for variance in (fixed, changing)))
+
+
+def _ripples(exposure: Exposure, axis: int, green: np.ndarray) -> tuple[np.ndarray, float]:
+    """(2, lines - 2) second differences across the lines, in each half of the frame; and a flat place's noise variance.
+
+    They are scaled to keep the variance of independent offsets.
+    """
+    noise = profile_noise(exposure, axis, green)
+    slopes = step(green, 1)
+    texture = nearby(np.where(np.isfinite(slopes), slopes * slopes / 2, np.float32(exposure.ceiling**2)))
+    ripple = np.diff(green, 2, axis=0) * np.float32(exposure.light / 6**0.5)
+    usable = np.isfinite(ripple)
+    weights, ripple = usable / np.maximum(texture, noise)[1:-1].astype(float), np.where(usable, ripple, 0)
+    halves = zip(*(np.array_split(terms, 2, 1) for terms in (ripple * weights, weights)), strict=True)
+    means = np.array([total.sum(1) / (weight.sum(1) + 1e-30) for total, weight in halves])
+    limit = CLIPPED_SIGMAS * robust_sigma(means[means != 0])
+    level = np.vdot(weights, np.where(usable, green[1:-1], 0)) / (weights.sum() + 1e-30)
+    return means.clip(-limit, limit), float(exposure.sensor_noise.variance(level * exposure.light, 1))
+
+
+def _mean(products: np.ndarray) -> float:
+    products = products[products != 0]
+    if len(products) < 2:
+        return 0.0
+    # Second differences overlap, so that their products tell half as much as independent ones would.
+    return believed(float(products.mean()), float(products.std()) * (2 / len(products)) ** 0.5)
