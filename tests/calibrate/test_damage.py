@@ -69,4 +69,6 @@ def test_what_scenes_do_is_not_damage(scene):
         "slanting": [np.where((x + 9 * y)[..., None] % 300 < 150, 0.1, 0.7) * NEUTRAL] * 2,
     }[scene]
 
-    assert find_damaged(scenes.burst(mosaics([np.float32(w) for w in worlds], noise=QUIET), QUIET).frames) == []
+    frames = mosaics([np.float32(w) for w in worlds], noise=QUIET)
+
+    assert find_damaged(scenes.burst(frames, QUIET).frames, Workers()) == []

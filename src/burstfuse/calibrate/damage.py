@@ -12,7 +12,9 @@ import numpy as np
 
 from burstfuse.calibrate.saturation import LOWEST
 from burstfuse.core.frame import Frame
+from burstfuse.core.parallel import Workers
 
+# Set on simulated bursts with shake, blur, brackets and moving subjects, of which under 1 in 100 is called damaged.
 PEERS = 4  # frames that each is compared with
 MOST_COLUMNS = 256  # that are read
 CELL = 8  # samples along each side
@@ -48,16 +50,19 @@ class Seam(NamedTuple):
     shift: int  # to the right, that would mend it
 
 
-def find_damaged(frames: Sequence[Frame]) -> list[int]:
+def find_damaged(frames: Sequence[Frame], workers: Workers) -> list[int]:
     """The places of the damaged frames. Never all of them."""
     if len(frames) < 2 or min(frames[0].header.size) < 4 * CELL * len(frames[0].colours):
         return []
-    cells, damaged = [_cells(frame) for frame in frames], []
+    cells, seams = zip(
+        *workers.each("calibrate", lambda frame: (_cells(frame), list(_seams(frame))), frames), strict=True
+    )
+    damaged = []
     for index, frame in enumerate(frames):
         peers = sorted(range(len(frames)), key=lambda other: abs(other - index))[1 : PEERS + 1]
-        seams = list(_seams(frame))
         marks = [
-            _is_garbled(cells[index], cells[other]) or any(_is_shifted(frame, seam, frames[other]) for seam in seams)
+            _is_garbled(cells[index], cells[other])
+            or any(_is_shifted(frame, seam, frames[other]) for seam in seams[index])
             for other in peers
         ]
         if 2 * sum(marks) >= len(marks):

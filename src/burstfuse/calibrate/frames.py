@@ -26,9 +26,10 @@ class Calibration:
 def calibrate(frames: Sequence[Frame], reference: int | None, workers: Workers) -> Calibration:
     with workers.timing("calibrate"):
         copies = find_copies(frames, reference or 0)
-        originals = {index: frame for index, frame in enumerate(frames) if index not in copies}
-        damaged = [list(originals)[n] for n in find_damaged(list(originals.values()))]
-        notes = tuple(f"Part of {frames[n].header.name} looks damaged. Copy it again, if you can." for n in damaged)
+    originals = {index: frame for index, frame in enumerate(frames) if index not in copies}
+    damaged = [list(originals)[n] for n in find_damaged(list(originals.values()), workers)]
+    notes = tuple(f"Part of {frames[n].header.name} looks damaged. Copy it again, if you can." for n in damaged)
+    with workers.timing("calibrate"):
         levelled: dict[int, Frame] = {}
         noises: dict[int, NoiseModel] = {}
         for iso in {frame.header.settings.iso for frame in originals.values()}:

@@ -15,7 +15,8 @@ from burstfuse.guides.guide import DETAIL_NOISE, Guide, detail_energy, grey_worl
 SAME_EXPOSURE = 1.25  # frames within this factor of each other are not steps of a bracket
 # Sharpness is measured on strips of a large frame, tall enough that shake leaves most of their content the same.
 SHARPNESS_PIXELS, STRIPS, LEAST_STRIP = 4_000_000, 5, 200
-EVERY = 7  # rows and columns that are read for a checksum or a mean; shares no factor with any pattern's period
+CHECKSUM_ROWS = 16  # noise makes any of them differ; frames that agree in these are compared in full
+EVERY = 7  # rows and columns that are read for a mean; shares no factor with any pattern's period
 
 
 def find_copies(frames: Sequence[Frame], keep: int) -> dict[int, int]:
@@ -24,7 +25,7 @@ def find_copies(frames: Sequence[Frame], keep: int) -> dict[int, int]:
     copies = {}
     for index in sorted(range(len(frames)), key=lambda index: index != keep):
         counts = frames[index].levels.counts
-        alike = originals.setdefault(zlib.crc32(counts[::EVERY, ::EVERY].tobytes()), [])
+        alike = originals.setdefault(zlib.crc32(counts[:: -(-len(counts) // CHECKSUM_ROWS)].tobytes()), [])
         same = [other for other in alike if np.array_equal(frames[other].levels.counts, counts)]
         if same:
             copies[index] = same[0]
