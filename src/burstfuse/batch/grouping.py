@@ -22,6 +22,7 @@ from burstfuse.files.bare import Layout
 from burstfuse.files.find import natural_order
 from burstfuse.guides.exposure import Exposure
 
+GAP_S = 2  # the longest pause within a burst, unless the user says otherwise
 PAUSE_S = 0.6  # with the shutter closed: longer than in slow continuous shooting, shorter than turning a page
 # Shares of the picture that may change, beyond what does between the frames beside them:
 AFTER_PAUSE = 0.002  # less than a word on a slide
@@ -69,6 +70,17 @@ def find_bursts(
             bursts.append([header])
             pan[:] = 0
     return sorted(bursts, key=lambda burst: natural_order(Path(burst[0].name))), card.unreadable
+
+
+def sequences(headers: Iterable[Header], gap_s: float) -> list[list[Header]]:
+    """The grouping that the headers alone suggest. Each burst lies within one of these."""
+    found: list[list[Header]] = []
+    for header in sorted(headers, key=_order):
+        if found and _follows(found[-1][-1], header, gap_s):
+            found[-1].append(header)
+        else:
+            found.append([header])
+    return found
 
 
 class _Card:

@@ -1,8 +1,10 @@
 """One burst of a batch: what to write, whether that is done, and the record of how it went."""
 
+import os
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain, count
@@ -32,6 +34,7 @@ class Settings:
     suffixes: tuple[str, ...] = (".dng",)
     force: bool = False
     keep_private: bool = False
+    replaceable: frozenset[Path] = frozenset()  # outputs that may be replaced even without `force`
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,15 @@ class Job:
     @cached_property
     def key(self) -> str:
         return job_key(self.headers, self.settings.options, self.settings.layout)
+
+    def in_the_way(self) -> list[Path]:
+        """The outputs whose names are taken by anything but this job's finished work."""
+        free = set()
+        for path in self.outputs:
+            with suppress(BurstError):
+                if not os.path.lexists(path) or self._is_done(path):
+                    free.add(path)
+        return [path for path in self.outputs if path not in free]
 
     def read(self, workers: Workers) -> Burst | frozenset[int]:
         """The frames; or, if an earlier run has done the job, those that it set apart."""
@@ -132,10 +144,10 @@ class Job:
         return label if label and label.key == self.key else None
 
     def _may_replace(self, path: Path) -> bool:
-        return self.settings.force or self._label_in(path) is not None
+        return self.settings.force or path in self.settings.replaceable or self._label_in(path) is not None
 
     def _is_done(self, path: Path) -> bool:
-        if self.settings.force or not (label := self._label_in(path)):
+        if self.settings.force or path in self.settings.replaceable or not (label := self._label_in(path)):
             return False
         if path.suffix == ".dng":  # it keeps the private tags either way
             return True

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import NamedTuple
 
-from burstfuse.align.frames import align
-from burstfuse.calibrate.frames import calibrate
+from burstfuse.align.frames import Aligned, align
+from burstfuse.calibrate.frames import Calibration, calibrate
 from burstfuse.core import limits
 from burstfuse.core.errors import BurstError
 from burstfuse.core.frame import Header
@@ -22,7 +23,17 @@ from burstfuse.fusion.result import Result
 from burstfuse.fusion.summarise import summarise
 from burstfuse.models.tiling import render
 from burstfuse.refine.frames import refine
-from burstfuse.weigh.frames import weigh
+from burstfuse.samples.geometry import Geometry
+from burstfuse.weigh.frames import Weights, weigh
+
+
+class Prepared(NamedTuple):
+    """What is known of a burst before anything is chosen about its picture."""
+
+    burst: Burst
+    calibration: Calibration
+    frames: Sequence[Aligned]
+    weights: Weights
 
 
 def merge(
@@ -67,17 +78,33 @@ def merge(
 
 
 def run(burst: Burst, options: Options, workers: Workers) -> Result:
-    """Each stage's value can be kept, and the later stages run on it again."""
-    model = load_model(options.model, options.device)
+    """Each step's value can be kept, and the later steps run on it again: the studio previews settings that way."""
+    prepared = prepare(burst, options, workers)
+    return compose(prepared, lay_out(prepared, options, workers), options, workers)
+
+
+def prepare(burst: Burst, options: Options, workers: Workers) -> Prepared:
+    """From frames to weights."""
     workers.tidy = release_spilled
 
     calibration = calibrate(burst.frames, options.reference, workers)
     frames = align(calibration.exposures, calibration.references, workers)
     frames = refine(frames, workers)
     weights = weigh(frames, workers)
-    reference = frames[0].exposure
+    return Prepared(burst, calibration, frames, weights)
+
+
+def lay_out(prepared: Prepared, options: Options, workers: Workers) -> Geometry:
+    """Where the reference's sensor lands in the output."""
+    reference = prepared.frames[0].exposure
     geometry = frame_output(reference.frame.header, options.crop, options.scale)
-    geometry = correct_lens(geometry, reference, options.ca, options.distortion, workers)
+    return correct_lens(geometry, reference, options.ca, options.distortion, workers)
+
+
+def compose(prepared: Prepared, geometry: Geometry, options: Options, workers: Workers) -> Result:
+    """From weights to the picture that `geometry` frames."""
+    burst, calibration, frames, weights = prepared
+    model = load_model(options.model, options.device)
     cloud = gather(weights, geometry, workers)
     rgb = render(model, cloud, workers, options.denoise)
     with workers.timing("finish"):
