@@ -213,3 +213,12 @@ def test_changing_light_costs_the_picture_next_to_nothing():
     steady, changing = (psnr(merged(mosaics(worlds, 4)).rgb, truth(world)) for worlds in (world, tinted))
 
     assert changing > steady - 0.2
+
+
+def test_shake_reveals_a_broad_dark_band_on_a_striped_sensor():
+    clean, band = mosaics(dusk(), 8, NIGHT, shake=5), np.zeros(SIZE[1], np.float32)
+    band[100:] = -0.5 * READ * np.exp(-np.arange(SIZE[1] - 100) / 10)
+
+    frames = refined([mosaic + band + 0.2 * READ * normal((SIZE[0], 1), n) for n, mosaic in enumerate(clean)])
+
+    assert (values(frames[0]) - clean[0]).mean(0).std() < 0.7 * band.std()

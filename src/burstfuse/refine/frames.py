@@ -3,7 +3,7 @@
 Each step first looks at a sample of the burst, and leaves the frames as they are if that shows nothing.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,13 +21,14 @@ from burstfuse.refine.comparison import Comparer
 from burstfuse.refine.focus import line_gains
 from burstfuse.refine.light import match_light
 from burstfuse.refine.profiles import COLUMNS, LEAST_LINES, ROWS, profiles
-from burstfuse.refine.stripes import line_offsets, strips_of
+from burstfuse.refine.stripes import broad_offsets, line_offsets, strips_of
 from burstfuse.refine.warm import peaks_in, warm_photosites
 
 STAGE = "refine"
 FRAMES_FOR_LINES = 3  # a line is long, so few frames measure it
+FRAMES_FOR_BANDS = 8  # the shake between them is what counts, and it is all there by then
 FRAMES_FOR_PHOTOSITES = 16  # their mean shows a pattern down to a quarter of the noise
-MOSTLY_STILL = 0.9  # a `stillness` from which too little of a pattern can be taken off to be worth the time
+MOSTLY_STILL = 0.9  # a `stillness` from which too little of what is fixed can be taken off to be worth the time
 ALIGNED_ON = 8  # pixels: the scale of the detail that decides a dark frame's motion
 MISLEADING = 0.05  # share of that detail's energy. In simulation, aligning anew after less gained under 0.02 dB.
 
@@ -40,8 +41,9 @@ def refine(frames: Sequence[Aligned], workers: Workers) -> list[Aligned]:
     with workers.timing(STAGE):
         refined, bandings = _with_even_lines(list(frames), steps)
         refined = _in_one_light(refined, bandings[ROWS], steps)
-        for axis in (ROWS, COLUMNS):
-            refined = _without_stripes(refined, bandings[axis], axis, steps)
+        if np.any(bandings):
+            for axis in (ROWS, COLUMNS):
+                refined = _without_bands(_without_stripes(refined, bandings[axis], axis, steps), axis, steps)
         if len(_alike(refined)) > 1 and detail.has_photosites(frames[0].exposure):
             refined = _without_pattern(*_without_warm(refined, steps), steps)
         pairs = zip(_spread(frames[1:], FRAMES_FOR_LINES), _spread(refined[1:], FRAMES_FOR_LINES), strict=True)
@@ -93,7 +95,18 @@ def _without_stripes(frames: list[Aligned], banding: Banding, axis: int, workers
     if not any(banding):
         return frames
     strips = workers.each(STAGE, lambda frame: strips_of(frame, axis), frames)
-    offsets = line_offsets(strips, [frame.exposure.light for frame in frames], banding)
+    return _offset(frames, line_offsets(strips, [frame.exposure.light for frame in frames], banding), axis)
+
+
+def _without_bands(frames: list[Aligned], axis: int, workers: Workers) -> list[Aligned]:
+    if len(some := _spread(_alike(frames), FRAMES_FOR_BANDS)) == 1 or pattern.stillness(some) > MOSTLY_STILL:
+        return frames
+    strips, lights = workers.each(STAGE, lambda frame: strips_of(frame, axis), some), [f.exposure.light for f in some]
+    offsets = broad_offsets(strips, lights, float(frames[0].exposure.sensor_noise.read[1]))
+    return _offset(frames, [offsets] * len(frames), axis) if offsets.any() else frames
+
+
+def _offset(frames: list[Aligned], offsets: Iterable[np.ndarray], axis: int) -> list[Aligned]:
     return [
         replace(frame, exposure=frame.exposure.offset(own[:, None]) if axis == ROWS else frame.exposure.offset(0, own))
         for frame, own in zip(frames, offsets, strict=True)

@@ -14,6 +14,7 @@ from burstfuse.align.frames import Aligned
 from burstfuse.core.jit import jit
 from burstfuse.refine.banding import Banding
 from burstfuse.refine.cells import displacement_at
+from burstfuse.refine.estimates import SIGMAS, robust_sigma
 from burstfuse.refine.profiles import ROWS, nearby, profile_noise, profiles, step, stretch
 
 # On simulated night scenes, halving or doubling any of these moves what is left of the stripes by a few per cent.
@@ -22,6 +23,9 @@ STEPS = 8  # of conjugate gradients in a round
 REACH = 2  # lines each way over which the scene's slope is taken
 UNSEEN = 0.1  # the share of a slope's noise that the scene is granted where no slope shows
 EDGE_SIGMAS = 3  # one step in 370 is taken for an edge by chance, and only its excess counts
+# Amplifiers settle over the first lines that they read. In dark frames: up to 0.45 read sigmas, over some 20 lines.
+BROAD_SIGMA, BROAD_WIDTH = 0.15, 4  # read sigmas over the whole frame; lines in which they fall to 1 / e
+BROAD_MARGIN = 2  # sigmas within which a stretch of them is dropped: 19 in 20 of those that are chance
 
 
 class Strips(NamedTuple):
@@ -50,9 +54,15 @@ def strips_of(frame: Aligned, axis: int) -> Strips:
     return Strips(np.where(seen, values, np.float32(0)), np.where(seen, noise[at], np.float32(np.inf)), at[0])
 
 
-def line_offsets(strips: Sequence[Strips], lights: Sequence[float], banding: Banding) -> np.ndarray:
-    """(frames, lines), with 0 = black and 1 = white as recorded."""
+def line_offsets(strips: Sequence[Strips], lights: Sequence[float], banding: Banding, width: int = 0) -> np.ndarray:
+    """(frames, lines), with 0 = black and 1 = white as recorded.
+
+    With a `width`, the fixed offsets are alike over about so many lines. The scene's shading is too, so that its
+    smoothness then says nothing.
+    """
     unit = np.float32(sum(banding) ** 0.5)  # in which float32 holds all that follows
+    kernel = np.exp(-abs(np.arange(-3 * width, 3 * width + 1)) / max(width, 1))
+    kernel /= np.linalg.norm(kernel)
     values, noise, lines = map(np.stack, zip(*strips, strict=True))
     values /= unit
     noise /= unit**2
@@ -61,14 +71,16 @@ def line_offsets(strips: Sequence[Strips], lights: Sequence[float], banding: Ban
 
     def offsets(unknowns: np.ndarray) -> np.ndarray:
         """Row 0 of the `unknowns` is what the frames share. All have a variance of 1."""
-        return (gains * (fixed * unknowns[0] + changing * unknowns[1:])).astype(np.float32)
+        return (gains * (fixed * np.convolve(unknowns[0], kernel, "same") + changing * unknowns[1:])).astype(np.float32)
 
     def pull(unexplained: np.ndarray) -> np.ndarray:
-        return np.vstack([fixed * (gains * unexplained).sum(0), changing * gains * unexplained])
+        shared = np.convolve((gains * unexplained).sum(0), kernel, "same")
+        return np.vstack([fixed * shared, changing * gains * unexplained])
 
     unknowns, blank = np.zeros((len(lines) + 1, lines.shape[1])), np.zeros_like(values)
     for _ in range(ROUNDS):
-        fit = lines, *_weights(values - offsets(unknowns)[frames, lines], noise)
+        weights, stiffness = _weights(values - offsets(unknowns)[frames, lines], noise)
+        fit = lines, weights, stiffness * np.float32(not width)
         residual = pull(_unexplained(values, offsets(unknowns), *fit)) - unknowns
         direction, size = residual, np.vdot(residual, residual)
         for _ in range(STEPS):
@@ -80,6 +92,15 @@ def line_offsets(strips: Sequence[Strips], lights: Sequence[float], banding: Ban
             size, before = np.vdot(residual, residual), size
             direction = residual + size / before * direction
     return offsets(unknowns) / gains * unit
+
+
+def broad_offsets(strips: Sequence[Strips], lights: Sequence[float], read: float) -> np.ndarray:
+    """(lines,) fixed offsets that span many lines, which only shake reveals. They are few, and the rest is chance."""
+    offsets = line_offsets(strips, lights, Banding(BROAD_SIGMA**2 * read, 0.0), BROAD_WIDTH)[0]
+    chance, power = robust_sigma(offsets) ** 2, nearby(offsets[:, None] ** 2)[:, 0] + 1e-30
+    return (
+        offsets * np.maximum(1 - BROAD_MARGIN**2 * chance / power, 0) * (abs(offsets).max() ** 2 > SIGMAS**2 * chance)
+    )
 
 
 def _weights(values: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

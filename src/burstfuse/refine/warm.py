@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from burstfuse.refine.detail import Detail, beside
 from burstfuse.refine.estimates import SIGMAS
 
-STANDS_OUT = 4.5  # sigmas of the detail around it: 3 photosites in a million do by chance
+STANDS_OUT = 5  # sigmas of the detail around it. In simulation, 4 took real detail and 6.5 missed too many.
 SURROUNDINGS = 9  # pixels across
 SPILLS = np.linspace(0.1, 0.8, 8)  # what a point of light gives the photosites beside it: sigmas of 0.45 to 1.5 pixels
 PREDICTORS = 5  # pixels across, so that a Bayer photosite has its own colour among them
