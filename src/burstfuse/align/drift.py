@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from burstfuse.align.homography import rescaled
+from burstfuse.align.measure import TINY
 from burstfuse.align.motion import onto_frame
 from burstfuse.align.stars import BACKGROUND, POSITION_SIGMA, SAME_PLACE, detail, find_stars, match_stars
 from burstfuse.guides.guide import GREY_PITCH
@@ -14,13 +15,13 @@ from burstfuse.guides.pairs import Prepared
 from burstfuse.guides.pyramid import level_variance
 from burstfuse.samples.motion import Motion
 
+MOST = 0.5  # of the stars. In simulated bursts that have none, a frame's motion loses under a fifth of the specks.
 PATCH = 15  # pixels of the thumbnail, over which noise alone makes two misfits differ by about 15%
 CLEARLY = 1.3  # times the misfit: twice that
 PLAINLY = 2.0  # times the misfit: more than a sensor's pattern gives, unless it is as strong as the noise
 LEAST_GROUND = 0.003  # nats for each pixel of the thumbnail; chance gave up to a third of that in simulated bursts
-# `_coarseness` in simulated bursts: about 1.2 around sparse stars and up to 2.5 around crowded ones, but 1.8 to 30
-# around the specks of other scenes.
-SURELY_STARS, PERHAPS_STARS = 1.6, 2.6
+COARSE_LEVEL = 2  # four times the size of a star
+SURELY_STARS, PERHAPS_STARS = 1.35, 2.0  # simulated stars have a `_coarseness` of 1 to 1.3, other specks 1.45 and up
 
 
 class Drift(NamedTuple):
@@ -36,10 +37,10 @@ def find_drift(own: Prepared, mine: Prepared, whole: Motion, targets: np.ndarray
     stars, landing = cv2.perspectiveTransform(sky.stars[None], sky.homography), whole.landing(sky.stars[None])
     there, here = (np.array([_peak(mine.grey, place) for place in places[0]]) for places in (stars, landing))
     lost = here < there / 2
-    if np.mean(~lost & (np.linalg.norm(landing - stars, axis=2)[0] > SAME_PLACE)) > 0.5:
+    if np.mean(~lost & (np.linalg.norm(landing - stars, axis=2)[0] > SAME_PLACE)) > MOST:
         return None  # either motion finds a point: they repeat, like windows
     for_ground, tripod = partial(_for_ground, own, mine, sky.homography), True
-    if lost.mean() > 0.5:
+    if lost.mean() > MOST:
         tripod = CLEARLY * for_ground(np.eye(3), CLEARLY) >= for_ground(whole.homography, CLEARLY)
     else:  # the frame was aligned on its stars, and may have a ground that this left behind
         moved, coarseness = np.linalg.norm(landing - sky.stars, axis=2).mean(), _coarseness(own, sky.stars)
@@ -66,9 +67,9 @@ def _coarseness(own: Prepared, stars: np.ndarray) -> float:
     fine, coarse = (
         np.median([abs(_detail_around(own.levels[level], star / 2**level)) for star in stars])
         / level_variance(level) ** 0.5
-        for level in (0, min(2, len(own.levels) - 1))
+        for level in (0, min(COARSE_LEVEL, len(own.levels) - 1))
     )
-    return float(coarse / max(fine, 1e-9))
+    return float(coarse / max(fine, TINY))
 
 
 def _peak(grey: np.ndarray, place: np.ndarray) -> float:

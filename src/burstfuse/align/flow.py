@@ -11,7 +11,7 @@ ROW_WINDOWS = (4, 2, 2, 1, 1, 0.6)
 CHANCE = 3.0  # noise alone gives a mean surprise of 2, or less where the tiles see only edges
 MOST_SURPRISE = 200  # 14 sigmas. Without a limit, one sure window would vouch for the noise of all those around it.
 RIDGE = 0.5  # a prior of about 1.4 pixels on each step
-# These two are in sigmas of the window, and were tuned on simulated wobble.
+# These two are in sigmas of the window. They are chosen, not derived.
 NEIGHBOURS = 1.5  # a single window's surprise is noisy, so those this near have a say
 SMOOTHING = 0.5  # of a step, which jumps where the detail in a window does
 BETTER = 0.1  # in natural log of the misfit: about one sigma of what noise does to six tiles

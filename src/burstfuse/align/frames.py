@@ -15,9 +15,11 @@ from burstfuse.guides.guide import GREY_PITCH
 from burstfuse.guides.pairs import Prepared, Reference
 from burstfuse.samples.motion import Motion
 
-MOST_REFERENCES = 3  # that are tried, when most frames turn out not to match one
+MOST_REFERENCES = 3  # that are tried when most frames turn out not to match one
 CHANCE = 7  # the best likeness that noise alone gives is below this over the root of the pixels
 LEAST_LIKENESS = 0.4  # correlation of the aligned thumbnails, below which a frame shows something else
+NEARLY_RIGHT = 0.3  # natural log of a ratio of light, within which both frames clip in much the same places
+CLIPPED = 0.05  # share of a pixel's blocks; fewer change its light by less than noise does
 WIDEST_BRACKET = 2**16  # a whole sensor's range; tags that claim more are wrong
 
 
@@ -74,7 +76,7 @@ def register(exposure: Exposure, reference: Reference) -> tuple[Exposure, Motion
         if ratio != 1:
             exposure = exposure.relit(exposure.light * ratio)
             own, mine = reference.pair(exposure)
-        if abs(np.log(ratio)) < 0.3:
+        if abs(np.log(ratio)) < NEARLY_RIGHT:
             break
     rough = homography.rescaled(rough, GREY_PITCH * 2**own.thumbnail_level)
     return exposure, motion.fine_motion(own.levels, mine.splines, rough, own.texture)
@@ -86,4 +88,4 @@ def _light_ratio(own: Prepared, mine: Prepared, rough: np.ndarray) -> float:
     while level < own.thumbnail_level:
         frame, reference, level = cv2.pyrDown(frame), cv2.pyrDown(reference), level + 1
     reference = motion.onto_frame(reference, homography.rescaled(rough, 2.0 ** (own.thumbnail_level - level)))
-    return light_ratio(frame[..., 0], np.nan_to_num(reference[..., 0]), frame[..., 1] + reference[..., 1] < 0.05)
+    return light_ratio(frame[..., 0], np.nan_to_num(reference[..., 0]), frame[..., 1] + reference[..., 1] < CLIPPED)

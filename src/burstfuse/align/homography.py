@@ -15,8 +15,15 @@ from burstfuse.samples.motion import displacement
 # How far a handheld camera is expected to stray from a plain shift, for a frame of radius 1. It only matters
 # where the picture says little: in near darkness, or with detail in one corner alone.
 PRIOR_SIGMA = np.array([0.02, 0.02, 0.3, 0.02, 0.02, 0.3, 0.01, 0.01])
-LEAST_MATCHES = 8
+LEAST_MATCHES = 8  # twice what fixes a homography
+DISTINCT = 0.8  # Lowe's ratio of the best match's distance to the second best's
+INLIER = 1.5  # pixels of the thumbnail, which is as far as the tiles then reach
+SEARCHED = 5  # a plain shift is sought up to a fifth of the frame away
+NEARER = 0.05  # correlation that the furthest shift forfeits, so that on a repeating pattern the nearest wins
+MOST_STRETCH, MOST_PERSPECTIVE = 1.3, 0.3  # across the frame; a wide lens gives both when it swings by about 12 degrees
 MOST_TILES = 2500  # eight unknowns need no more
+# A tile with less has under twice the gradient of noise, which stripes or a pattern that stay on the sensor can give.
+LEAST_INFORMATION = 1.0
 STEPS = 3  # the fit is all but linear, so these are for the weights to settle
 TILE_RIDGE = 0.3  # a prior of 1.8 pixels, which is as far as one Lucas-Kanade step sees
 CAUCHY_WIDTH = 4  # median surprises: 2.35 sigmas, the usual width, which costs 5% of the efficiency in plain noise
@@ -26,18 +33,18 @@ def rough_guesses(frame: Thumbnail, reference: Thumbnail) -> Iterator[np.ndarray
     """No motion; the best plain shift, which holds in noise that drowns features; and the features' consensus."""
     yield np.eye(3)
     height, width = frame.image.shape
-    y, x = height // 5, width // 5
+    y, x = height // SEARCHED, width // SEARCHED
     match = cv2.matchTemplate(reference.image, frame.image[y : height - y, x : width - x], cv2.TM_CCOEFF_NORMED)
     dy, dx = np.ogrid[-y : y + 1, -x : x + 1]
-    _, _, _, best = cv2.minMaxLoc(match - 0.05 * np.hypot(dy, dx) / (x + y))  # on a repeating pattern, the nearest
+    _, _, _, best = cv2.minMaxLoc(match - NEARER * np.hypot(dy, dx) / (x + y))
     yield np.array([[1, 0, best[0] - x], [0, 1, best[1] - y], [0, 0, 1]], float)
     (points, descriptors), (targets, target_descriptors) = frame.features, reference.features
     if descriptors is not None and target_descriptors is not None and len(targets) >= 2:
         pairs = cv2.BFMatcher().knnMatch(descriptors, target_descriptors, 2)
-        good = [first for first, second in pairs if first.distance < 0.8 * second.distance]
+        good = [first for first, second in pairs if first.distance < DISTINCT * second.distance]
         if len(good) >= LEAST_MATCHES:
             here, there = points[[m.queryIdx for m in good]], targets[[m.trainIdx for m in good]]
-            matrix, inliers = cv2.findHomography(here, there, cv2.RANSAC, 1.5)
+            matrix, inliers = cv2.findHomography(here, there, cv2.RANSAC, INLIER)
             if matrix is not None and inliers.sum() >= LEAST_MATCHES and is_plausible(matrix, (height, width)):
                 yield matrix
 
@@ -45,8 +52,9 @@ def rough_guesses(frame: Thumbnail, reference: Thumbnail) -> Iterator[np.ndarray
 def is_plausible(homography: np.ndarray, shape: tuple[int, ...]) -> bool:
     """Whether a hand could have done it between two frames."""
     stretch = np.linalg.svd(homography[:2, :2], compute_uv=False)
-    upright = np.linalg.det(homography[:2, :2]) > 0
-    return bool(upright and stretch[0] < 1.3 and stretch[1] > 0.77 and abs(homography[2, :2]) @ shape[1::-1] < 0.3)
+    upright, perspective = np.linalg.det(homography[:2, :2]) > 0, abs(homography[2, :2]) @ shape[1::-1]
+    modest = stretch[0] < MOST_STRETCH and stretch[1] > 1 / MOST_STRETCH and perspective < MOST_PERSPECTIVE
+    return bool(upright and modest)
 
 
 def rescaled(homography: np.ndarray, factor: float) -> np.ndarray:
@@ -57,7 +65,7 @@ def rescaled(homography: np.ndarray, factor: float) -> np.ndarray:
 
 def refit(homography: np.ndarray, centres: np.ndarray, evidence: Evidence) -> np.ndarray:
     """The homography that most tiles agree with."""
-    useful = evidence.information[..., 0] + evidence.information[..., 2] > 0
+    useful = evidence.information[..., 0] + evidence.information[..., 2] > LEAST_INFORMATION
     if (every := int(useful.sum()) // MOST_TILES) > 1:
         useful &= np.add.outer(np.arange(len(useful)), np.arange(useful.shape[1])) % every == 0
     if not useful.any():

@@ -7,15 +7,20 @@ import numpy as np
 
 from burstfuse.align import homography as planar
 from burstfuse.align.flow import better_of, residual_flow
-from burstfuse.align.measure import measure, tile_centres
+from burstfuse.align.measure import TINY, measure, tile_centres
 from burstfuse.core.resample import resampled
 from burstfuse.guides.guide import GREY_PITCH
 from burstfuse.guides.pyramid import Thumbnail, level_variance, spline
 from burstfuse.samples.motion import Motion, displacement
 
-ALIASING = 0.015  # the share of fine texture that can come through the pyramid as moire
+ALIASING = 0.015  # the share of fine texture that can come through the pyramid as moire; chosen, not derived
 SETTLED = 0.04  # pixels of a level: after so small a step, a second would change nothing
 CONVINCING = 0.97  # a likeness that spares the search for features
+POLISHES = 3  # steps of about a pixel each
+THUMBNAIL_NOISE = 1e-3  # a variance so low that each tile goes by its own misfit
+BOLDER = 0.95  # share of the best guess's unlikeness that a later guess has to get under
+LEAST_OVERLAP = 0.25  # of the frame; less may look alike by chance
+DOUBTFUL_FLOW = 0.5  # pixels of a level; less cannot have jumped to the next period of a pattern
 
 
 def rough_homography(frame: Thumbnail, reference: Thumbnail) -> tuple[np.ndarray, float]:
@@ -23,11 +28,11 @@ def rough_homography(frame: Thumbnail, reference: Thumbnail) -> tuple[np.ndarray
     centres, best, highest = tile_centres(frame.image.shape), np.eye(3), -1.0
     target = spline(reference.image)
     for number, guess in enumerate(planar.rough_guesses(frame, reference)):
-        for _ in range(3):
-            evidence = measure(frame.image, target, displacement(guess, centres), 1e-3)
+        for _ in range(POLISHES):
+            evidence = measure(frame.image, target, displacement(guess, centres), THUMBNAIL_NOISE)
             guess = planar.refit(guess, centres, evidence)
         score = likeness(frame.image, reference.image, guess)
-        if 1 - score < 0.95 * (1 - highest):
+        if 1 - score < BOLDER * (1 - highest):
             best, highest = guess, score
         if number and highest > CONVINCING:
             break
@@ -38,7 +43,7 @@ def likeness(frame: np.ndarray, reference: np.ndarray, homography: np.ndarray) -
     """The correlation of two pictures of mean 0, where they overlap."""
     seen = onto_frame(reference, homography)
     a, b = frame[np.isfinite(seen)], seen[np.isfinite(seen)]
-    return float(a @ b / np.sqrt((a @ a) * (b @ b) + 1e-12)) if a.size > frame.size / 4 else -1.0
+    return float(a @ b / np.sqrt((a @ a) * (b @ b) + TINY)) if a.size > LEAST_OVERLAP * frame.size else -1.0
 
 
 def onto_frame(image: np.ndarray, homography: np.ndarray) -> np.ndarray:
@@ -67,7 +72,7 @@ def fine_motion(frame: list[np.ndarray], reference: list[np.ndarray], rough: np.
         plane = displacement(homography, centres)
         for attempt in range(2):
             evidence = look(plane + flow)
-            if attempt == 0 and abs(flow).max() > 0.5:  # a repeating pattern may have fooled the level above
+            if attempt == 0 and abs(flow).max() > DOUBTFUL_FLOW:  # a repeating pattern may have fooled the level above
                 evidence = better_of(look(plane), evidence)
             homography = planar.refit(homography, centres, evidence)
             before, plane = plane + flow, displacement(homography, centres)

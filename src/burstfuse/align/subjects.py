@@ -22,8 +22,10 @@ MOST_SUBJECTS = 4  # that are looked for in one frame, the largest first
 GRID = 48  # windows start on multiples of this, where the mesh does, and where the colour pattern does
 SEEN_AS = 96  # pixels: the search takes the pyramid level at which a region is no longer than this
 RADIUS, REACH = 10, 40  # pixels of that level: of a patch that is searched for, and how far
-PATCHES = 6
-TURNS = np.radians(np.arange(-32, 33, 8))
+PATCHES = 6  # spread over a region, some of which is the background that the subject has left
+TURNS = np.radians(np.arange(-32, 33, 8))  # half a step moves a patch's edge by 0.7 pixels
+# Looser values for the rest followed no more simulated subjects, and left a ghost of a plain one.
+FAINT = 5  # times the noise's variance that is added to a patch's, so that a blank one matches nothing
 WORST_MATCH = 0.35  # share of a patch's variance that a match may leave unexplained
 CLEARLY = 3  # how many times better than the camera's motion it has to be
 
@@ -75,7 +77,7 @@ def _search(own: Prepared, mine: Prepared, camera: Motion, places: np.ndarray) -
         for turn in TURNS - roll:
             patch = _patch(frame[level], here / pitch, turn, RADIUS)
             least, _, at, _ = cv2.minMaxLoc(cv2.matchTemplate(area, patch, cv2.TM_SQDIFF) / patch.size)
-            misfit = (least + noise) / (patch.var() + 5 * noise)
+            misfit = (least + noise) / (patch.var() + FAINT * noise)
             if misfit < lowest and CLEARLY * least < unmoved:
                 linear = _turning(-turn)
                 shift = there + np.subtract(at, REACH) * pitch - linear @ here

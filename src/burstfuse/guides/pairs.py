@@ -11,6 +11,8 @@ from burstfuse.guides.pyramid import Thumbnail, level_variance, pyramid, spline,
 
 SAME_CEILING = 0.98  # ceilings this close clip the same places, give or take the noise
 SAME_NOISE = 0.05  # relative difference in variance that no comparison notices
+CHANCE_TEXTURE = 1.5  # times the noise's variance: one sigma above it, for the eight greens of a block
+BLANK = 2.5  # times the joint noise's variance; with less, two frames of one scene may correlate by under 0.8
 
 
 class Prepared:
@@ -40,13 +42,12 @@ class Prepared:
     def texture(self) -> np.ndarray:
         """The mosaic's local variance beyond its noise, in the units of the stabilised grey."""
         green, (shot, read) = np.maximum(self.guide.colour[..., 1], 0), self.grey_noise
-        # Half as much again as the noise's variance is one sigma above it, for the eight greens of a block.
-        return np.maximum(self.guide.texture - 1.5 * self.guide.noise.variance(green, 1), 0) / (shot * green + read)
+        beyond = self.guide.texture - CHANCE_TEXTURE * self.guide.noise.variance(green, 1)
+        return np.maximum(beyond, 0) / (shot * green + read)
 
     def is_blank(self) -> bool:
         """Whether even the thumbnail shows little but noise."""
-        small = self.levels[self.thumbnail_level]
-        return bool((small - cv2.GaussianBlur(small, (0, 0), 12)).var() < 2.5 * level_variance(self.thumbnail_level))
+        return self.thumbnail.variance < BLANK * level_variance(self.thumbnail_level)
 
 
 class Reference:

@@ -18,8 +18,10 @@ from burstfuse.weigh.headroom import Headroom, drop_clipped
 from burstfuse.weigh.trust import Trust, View, compare
 from burstfuse.weigh.weighed import Weighed
 
-DOUBTED = 0.7  # the doubt from which a block may belong to a moving subject
+DOUBTED = 0.5  # the doubt from which a block may belong to a moving subject. One of low contrast raises little more.
 LEAST_EXPLAINED = 0.2  # share of the doubt around it that its motion has to remove, or the match was chance
+USUAL_RATIO = 0.85  # a right noise model may give so little, because interpolation smooths the reference's noise
+LEAST_RATIO = 0.25  # half the sigma; frames that differ by less were probably denoised in the camera
 SAME_LIGHT = 0.1  # within this, in natural log, noise is so alike that one weight serves all three colours
 
 
@@ -93,4 +95,4 @@ def _checked_noise(frames: list[Weighed]) -> NoiseModel:
     if reference.frame.noise or len(frames) == 1:
         return reference.noise
     ratio = float(np.median([frame.noise_ratio for frame in frames[1:]]))
-    return reference.noise.louder(float(np.clip(ratio / 0.85, 0.25, 1)) ** 0.5)
+    return reference.noise.louder(float(np.clip(ratio / USUAL_RATIO, LEAST_RATIO, 1)) ** 0.5)
