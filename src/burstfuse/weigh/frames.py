@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +19,8 @@ from burstfuse.weigh.headroom import Headroom, drop_clipped
 from burstfuse.weigh.trust import Trust, View, compare
 from burstfuse.weigh.weighed import Weighed
 
-DOUBTED = 0.5  # the doubt from which a block may belong to a moving subject. One of low contrast raises little more.
+DOUBTED = 0.7  # the doubt from which a block may belong to a moving subject
+FAINTLY_DOUBTED = 0.3  # the same for one of low contrast. It outlines others less well, so it is tried second.
 LEAST_EXPLAINED = 0.2  # share of the doubt around it that its motion has to remove, or the match was chance
 USUAL_RATIO = 0.85  # a right noise model may give so little, because interpolation smooths the reference's noise
 LEAST_RATIO = 0.25  # half the sigma; frames that differ by less were probably denoised in the camera
@@ -65,7 +67,8 @@ class _Judge:
     def _subjects(self, frame: Aligned, own: Prepared, mine: Prepared, view: View, whole: Trust) -> Iterator[Weighed]:
         """Each takes only what is left of a sample's trust, so that none counts twice."""
         left, period = whole.doubt.copy(), len(frame.exposure.frame.colours)
-        for window, motion in subjects.follow(own, mine, frame.motion, left > DOUBTED, period):
+        search = partial(subjects.follow, own, mine, frame.motion, period=period)
+        for window, motion in list(search(left > DOUBTED)) or search(left > FAINTLY_DOUBTED):
             part, free = frame.exposure.cropped(window), left[window.divided(BLOCK)]
             trust = _trust(part, Prepared(self.reference.guide_of(part), own.grey_noise), view, motion, whole)
             taken = free * trust.agreement
