@@ -2,7 +2,6 @@
 
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from burstfuse.guides.exposure import Exposure
