@@ -18,6 +18,7 @@ LEAST_GAIN = 0.004  # a fifth of what two greens are reported to differ by
 MOST_GAIN = 0.75  # a half-covered photosite loses 0.5
 MOST_BETWEEN_GREENS = 0.1  # no other colour can vouch for alternate lines, and past this they are a test chart
 SCENE_SHARE = 0.2  # of a line in the scene, at least 1/4 shows in the other colours' second differences
+DARK = 20  # read sigmas; below, an offset of a fifth of one would pass for a gain of over 1%
 ROUNDS = 3  # of Gauss and Newton's method
 KERNEL = np.array([-0.5, 1, -0.5])
 PROBE = 12  # lines apart, at which the noise is judged: too far for the kernel, and in step with the commonest pitches
@@ -29,11 +30,13 @@ def line_gains(exposures: Sequence[Exposure], profiles: Sequence[np.ndarray], ax
     lines = np.concatenate(profiles, 1)
     noise = np.hstack([profile_noise(e, axis, own[..., 1]) for e, own in zip(exposures, profiles, strict=True)])
     having = [np.flatnonzero(np.resize((colours == c).any((1 - axis, 2)), len(lines))) for c in range(3)]
-    gains = np.ones((len(lines), 3), np.float32)
+    gains, dark = np.ones((len(lines), 3), np.float32), DARK * float(exposures[0].noise.read[1]) ** 0.5
     for _ in range(ROUNDS):
         excess, levels, found = np.full((len(lines), 3), np.nan), np.empty(3), np.zeros_like(gains)
         for colour, at in enumerate(having):
-            excess[at, colour], levels[colour] = _excess(lines[at, :, colour] * gains[at, colour, None], noise[at])
+            excess[at, colour], levels[colour] = _excess(
+                lines[at, :, colour] * gains[at, colour, None], noise[at], dark
+            )
         for colour, at in enumerate(having):
             # The scene's lines are about the same share of every colour, and offset lines the same amount.
             others = np.delete(excess[at] * np.maximum(levels / levels[colour], 1), colour, 1)
@@ -45,11 +48,11 @@ def line_gains(exposures: Sequence[Exposure], profiles: Sequence[np.ndarray], ax
     return gains
 
 
-def _excess(lines: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, float]:
+def _excess(lines: np.ndarray, noise: np.ndarray, dark: float) -> tuple[np.ndarray, float]:
     """(lines,) by what share each is brighter than the two beside it, going by the flat places; and their level."""
     usable = np.isfinite(level := nearby(lines))
     level, lines = np.where(usable, level, np.float32(0)), np.nan_to_num(lines)
-    weights = level / (noise + nearby(step(lines, 1) ** 2))
+    weights = level / (noise + nearby(step(lines, 1) ** 2)) * (level * level / (level * level + dark * dark))
     ripples = np.pad(np.diff(lines, 2, axis=0) / -2, ((1, 1), (0, 0)))
     known = (weights * level).sum(1) + 1e-30
     return (weights * ripples).sum(1) / known, float(known.sum() / (abs(weights).sum() + 1e-30))
