@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from burstfuse import __version__
-from burstfuse.cli import batch, info, merge, research
+from burstfuse.cli import batch, info, merge, research, studio
 from burstfuse.cli.console import complain
 from burstfuse.core.errors import BurstError, is_interrupt
 
@@ -20,8 +20,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (merge.merge, batch.batch, info.info, merge.demo):
-    app.command(no_args_is_help=command is not merge.demo)(command)
+for command in (merge.merge, batch.batch, info.info):
+    app.command(no_args_is_help=True)(command)
+for complete in (studio.darktable, merge.demo):  # without any argument
+    app.command()(complete)
 for tool in research.COMMANDS:
     app.command(no_args_is_help=True, rich_help_panel="For research")(tool)
 
