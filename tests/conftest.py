@@ -11,8 +11,6 @@ from PIL import Image
 from burstfuse.cli import main
 from burstfuse.demo.scene import draw_scene
 
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # as the command does
-
 
 class Outcome(NamedTuple):
     code: int

@@ -133,9 +133,16 @@ def test_a_blank_frame_without_noise_stays_blank(level, count):
 def test_the_frames_given_are_not_changed():
     frames = mosaics(texture(), 3)
     frames[0][50, 50] = frames[1][50, 50] = frames[2][50, 50] = 1
+    given = [frame.copy() for frame in frames]
     burst = scenes.burst(frames)
+    held = [frame.levels.counts.copy() for frame in burst.frames]
 
-    assert np.array_equal(burstfuse.merge(burst).rgb, burstfuse.merge(burst).rgb)
+    first = burstfuse.merge(burst)
+
+    assert first.summary.defects == 1
+    assert np.array_equal(frames, given)
+    assert np.array_equal([frame.levels.counts for frame in burst.frames], held)
+    assert np.array_equal(first.rgb, burstfuse.merge(burst).rgb)
 
 
 def test_threads_do_not_change_the_picture():

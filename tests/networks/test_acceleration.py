@@ -19,17 +19,17 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUD
 
 
 def test_reused_batches_hold_whole_examples_from_the_latest_ones(monkeypatch):
-    monkeypatch.setattr(batches, "KEPT", 5)
+    monkeypatch.setattr(batches, "KEPT", 10)
     numbers = (torch.tensor([2.0 * n, 2.0 * n + 1]) for n in itertools.count())
     torch.manual_seed(0)
 
-    drawn = list(itertools.islice(batches.reused((Batch([x, -x], 2 * x, 3 * x) for x in numbers), 4), 200))
+    drawn = list(itertools.islice(batches.reused((Batch([x, -x], [2 * x, 3 * x]) for x in numbers), 4), 200))
 
-    for n, (inputs, truth, matrices) in enumerate(drawn):
+    for n, (inputs, (truth, matrices)) in enumerate(drawn):
         assert len(truth) == 8
         assert 2 * (n - 4) <= inputs[0].min() <= inputs[0].max() <= 2 * n + 1
         assert torch.equal(torch.stack([-inputs[1], truth / 2, matrices / 3]), inputs[0].expand(3, -1))
-    assert len(torch.cat([batch.truth for batch in drawn]).unique()) > 380
+    assert len(torch.cat([batch.targets[0] for batch in drawn]).unique()) > 380
 
 
 @needs_cuda

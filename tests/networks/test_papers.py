@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import scenes
@@ -21,6 +22,7 @@ from burstfuse.networks.ckn.scunet import SCUNet
 from burstfuse.networks.losses import training_loss
 from burstfuse.networks.presets import PRESETS
 from burstfuse.research import evaluation
+from burstfuse.research.kernels.samples import sample_weights
 from burstfuse.research.reproduce import bpn as bpn_tables
 from burstfuse.research.reproduce import ckn as ckn_tables
 from burstfuse.research.training.batches import collate
@@ -28,6 +30,7 @@ from burstfuse.research.training.optimiser import make_optimisers
 from burstfuse.samples.cloud import Cloud, Points
 from burstfuse.samples.scattered import Scattered
 from burstfuse.simulate import papers
+from burstfuse.simulate.camera import as_samples, translation
 from burstfuse.simulate.photos import load_photos
 from burstfuse.simulate.protocols import PROTOCOLS
 
@@ -89,7 +92,11 @@ def test_every_variant_starts_as_an_average_and_has_a_gradient_for_every_weight(
 
     assert all(parameter.grad is not None and parameter.grad.isfinite().all() for parameter in model.parameters())
     rgb = model.eval().render(example.cloud, example.cloud.window)
-    assert rgb.mean() == pytest.approx(example.truth.mean(), rel=0.3)
+    # A bias in front of a softmax over what it adds to has no effect, and so no gradient.
+    assert np.mean([parameter.grad.abs().max() > 0 for parameter in model.parameters()]) > 0.97
+    if name != "signed":  # which starts as a box over all three colours
+        assert rgb.mean((0, 1)) == pytest.approx(example.truth.mean((0, 1)), rel=0.1)
+    assert np.corrcoef(*(cv2.blur(x[..., 1], (5, 5)).ravel() for x in (rgb, example.truth)))[0, 1] > 0.8
 
 
 @pytest.mark.parametrize("scale", [1, 1.7])
@@ -188,7 +195,7 @@ def test_the_papers_models_clean_up_any_bayer_burst(model, count):
     rgb = scenes.merged(frames, pattern="GBRG", model=model).rgb
 
     gain = scenes.psnr(rgb, scenes.truth(world)) - scenes.psnr(plain, scenes.truth(world))
-    assert gain > (-3 if model == "wronski" else 0 if count == 1 else 1)
+    assert gain > {"ckn": (3, 5, 6), "bpn": (1, 2, 3), "wronski": (-2, 0, 1)}[model][(1, 3, 9).index(count)], gain
     assert scenes.balanced(rgb) == pytest.approx(scenes.balanced(scenes.truth(world)), rel=0.04)
 
 
@@ -219,7 +226,23 @@ def test_demo_plus_averages_learned_demosaicks():
 def test_kernels_are_drawn(folder, tmp_path, cli, model):
     assert cli("kernels", folder / "frame_0.dng", "--at", "90,3", "--model", model, "-o", tmp_path / "k.png").code == 0
 
-    assert np.asarray(Image.open(tmp_path / "k.png"))[40:330, 330:620].std() > 5
+    assert cli("kernels", folder / "frame_0.dng", "--at", "41,30", "--model", model, "-o", tmp_path / "m.png").code == 0
+
+    here, there = (np.asarray(Image.open(tmp_path / name), float)[40:330, 330:620] for name in ("k.png", "m.png"))
+    assert here.std() > 5
+    assert abs(here - there).mean() > 0.5  # kernels adapt to the place
+
+
+def test_the_drawn_weights_add_up_to_one_and_are_greatest_near_the_pixel():
+    rng, noise = np.random.default_rng(0), NoiseModel.of(0, 0.004**2)
+    world = scenes.truth(scenes.texture((32, 32)))
+    values = np.take_along_axis(world, cfa.tiled(cfa.RGGB, (32, 32)), 2) + rng.normal(0, 0.004, (32, 32, 1))
+    cloud = Cloud([as_samples(values, cfa.RGGB, translation(np.zeros(2)))], noise, (32, 32))
+
+    points, weights = sample_weights(load_model("fast").unquantised(), cloud, cloud.window, Window(16, 17, 1, 1))
+
+    assert weights[:, 1].sum() == pytest.approx(1, abs=0.25)
+    assert (points.x[weights[:, 1].argmax()], points.y[weights[:, 1].argmax()]) == pytest.approx((0, 0), abs=1e-3)
 
 
 def test_a_table_is_trained_once_and_printed_beside_the_papers(photos, tmp_path, cli):

@@ -7,6 +7,7 @@ import pytest
 
 from burstfuse.core import cfa
 from burstfuse.core.noise import NoiseModel
+from burstfuse.fusion.models import load_model
 from burstfuse.networks.weights import load_weights
 from burstfuse.research.training import trainer
 from burstfuse.samples.cloud import Cloud
@@ -16,7 +17,7 @@ from burstfuse.simulate.photos import load_photos
 STORED = Path(__file__).parents[1] / "stored"
 
 
-def rendered(path):
+def rendered(model):
     y, x = np.mgrid[:32, :32]
     frames = [
         as_samples(
@@ -25,14 +26,15 @@ def rendered(path):
         for n in range(3)
     ]
     cloud = Cloud(frames, NoiseModel.of(1e-3, 1e-5), (32, 32))
-    return load_weights(path).model.eval().render(cloud, cloud.window)
+    return model.render(cloud, cloud.window)
 
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.safetensors")), ids=lambda path: path.name)
 def test_stored_weights_still_give_the_same_picture(path):
     expected = np.load(STORED / f"{path.name.partition('.')[0]}.npy")
 
-    assert abs(rendered(path) - expected).mean() < 0.002  # bfloat16 against float32
+    for model in (load_weights(path).model.eval(), load_model(path, "cpu")):
+        assert abs(rendered(model) - expected).mean() < 0.002  # bfloat16 or 8 bits against float32
 
 
 def test_a_stored_checkpoint_still_resumes(photos, tmp_path):

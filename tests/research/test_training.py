@@ -166,7 +166,7 @@ def test_shipped_weights_state_their_format_architecture_and_recipe(path):
         record = json.loads(file.metadata()["burstfuse"])
 
     assert record["format_version"] <= FORMAT_VERSION
-    assert (record["architecture"], "graph" in record) == (path.stem, path.stem == "fast")
+    assert (record["architecture"], "graph" in record) == (path.stem, path.stem in ("fast", "trust"))
     assert all(run["recipe"] and run["steps"] and run["curve"] for run in record["training"])
     assert not load_weights(path).optimiser
 

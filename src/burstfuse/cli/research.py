@@ -36,7 +36,7 @@ class Table(StrEnum):
 
 def train(
     model: Annotated[
-        str, Argument(metavar="MODEL", help="fast, ckn, bpn or kpn; or a weights file, to train it further.")
+        str, Argument(metavar="MODEL", help="fast, trust, ckn, bpn or kpn; or a weights file, to train it further.")
     ],
     photos: Photos,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE.safetensors", help="Where to write the weights.")],
@@ -66,7 +66,7 @@ def train(
 
     chosen = pick_device(device)
     run = trainer.Run(
-        output, minutes, seed, resume, share_cores(threads, chosen), chosen, reuse, darks and load_darks(darks)
+        output, minutes, seed, resume, share_cores(threads, chosen), chosen, reuse, load_darks(darks) if darks else None
     )
     check_output(output, [], force=force, formats=(".safetensors",))
     if run.checkpoint.exists() and not (resume or force):
@@ -185,7 +185,7 @@ def kernels(
     headers = read_headers(files, layout)
     check_output(output, [header.path for header in headers], force=force, formats=(".png",))
     sheet = explain_pixel(headers, layout, Options(reference, model, "cpu"), x, y)
-    with atomic.replacing(output) as temporary:
+    with atomic.replacing(output, force=force) as temporary:
         sheet.save(temporary, "PNG")
     say(f"Wrote {output}")
 

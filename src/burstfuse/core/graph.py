@@ -4,11 +4,14 @@ An ONNX file can name other files and load libraries. So a weights file holds no
 few arithmetic operators, from which the ONNX model is put together here.
 """
 
+import os
 import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or the import stores an identifier of the device, and reports
 import onnxruntime
 
 OPSET, IR_VERSION = 17, 8
@@ -58,7 +61,7 @@ class Session:
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = 1  # a tile for each core beats all cores on each tile
         settings.log_severity_level = 4  # what matters is raised
-        onnxruntime.disable_telemetry_events()
+        onnxruntime.disable_telemetry_events()  # on Windows, it has a channel of its own
         try:
             self.session = onnxruntime.InferenceSession(as_onnx(graph, inputs), settings, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors share no narrower class

@@ -69,13 +69,15 @@ def load_model(model: ModelChoice, device: str = "auto") -> Renderer:
 @lru_cache(maxsize=4)
 def _exported(path: Path, changed: int) -> FastRenderer | None:
     file = weights.read(path)
+    if file.architecture == "trust":
+        raise BurstError(f"{path}: these weights judge frames, and make no picture. Give those of fast, ckn or bpn.")
     if file.architecture != "fast":
         return None
     if (graph := file.graph) is None:
         require("research", f"{path}: a file of format 1")
         from burstfuse.networks.export import export
 
-        graph = export(_network(path, changed))  # type: ignore[arg-type]
+        graph = export(_network(path, changed))
     with weights.blaming(path):
         return FastRenderer(graph, len(file.config["widths"]))
 

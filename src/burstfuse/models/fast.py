@@ -13,7 +13,7 @@ MOST_LEVELS = 8  # the coarsest cell is then 256 pixels wide
 
 
 class FastRenderer:
-    tile = TILE
+    tile, interpolates = TILE, True
 
     def __init__(self, graph: Graph, levels: int) -> None:
         """`levels` is the depth of the graph's U-Net. Raises ValueError if the graph does not fit the lattice."""

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from burstfuse.core.window import Window
-from burstfuse.models.lattice import empty_lattice, splat
+from burstfuse.models.splat import empty_lattice, splat
 from burstfuse.samples.cloud import Cloud
 
 HALO = 8  # pixels around a place whose colour can stand in for its own

@@ -12,7 +12,9 @@ from burstfuse.samples.cloud import Cloud
 class Renderer(Protocol):
     """Turns samples into pixels, a tile at a time and from several threads at once.
 
-    It may have an attribute `tile`, the longest side that it wants to be asked for; by default that is 512.
+    It may have these attributes:
+        tile: The longest side that it wants to be asked for; by default 512.
+        interpolates: If true, it is not asked for a finer scale than the frames can fill; see `enlarging`.
     """
 
     def render(self, cloud: Cloud, window: Window) -> np.ndarray:

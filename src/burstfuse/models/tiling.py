@@ -8,7 +8,7 @@ import numpy as np
 from burstfuse.core.errors import BurstError
 from burstfuse.core.parallel import Workers
 from burstfuse.core.window import Window
-from burstfuse.models import grain
+from burstfuse.models import enlarging, grain
 from burstfuse.models.renderer import Renderer, with_context
 from burstfuse.samples.cloud import Cloud
 
@@ -29,6 +29,12 @@ def tiles(size: tuple[int, int], largest: int) -> list[Window]:
 
 def render(model: Renderer, cloud: Cloud, workers: Workers, denoise: float = 1.0) -> np.ndarray:
     """(H, W, 3) float32. Below a `denoise` of 1 grain is given back; above it, the model is told of more noise."""
+    if getattr(model, "interpolates", False) and (scale := enlarging.filled_scale(cloud)) < cloud.scale:
+        return enlarging.enlarged(_tiled(model, enlarging.shrunk(cloud, scale), workers, denoise), cloud.size, workers)
+    return _tiled(model, cloud, workers, denoise)
+
+
+def _tiled(model: Renderer, cloud: Cloud, workers: Workers, denoise: float) -> np.ndarray:
     rgb = np.empty((*cloud.size, 3), np.float32)
     told = replace(cloud, noise=cloud.noise.louder(max(denoise, 1)))
 

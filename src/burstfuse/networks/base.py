@@ -31,16 +31,25 @@ class Recipe:
 
 
 class Batch(NamedTuple):
-    inputs: list[Tensor]  # `Network.inputs` of each example, stacked
-    truth: Tensor  # (B, 3, H, W) linear camera RGB
-    camera_to_display: Tensor  # (B, 3, 3): to the linear RGB in which the protocol scores
+    inputs: list[Tensor]  # the arguments of the network
+    # What its loss needs. For a network that renders, that is the truth as (B, 3, H, W) linear camera RGB, and
+    # (B, 3, 3) matrices from there to the linear RGB in which the protocol scores.
+    targets: list[Tensor]
 
     @property
     def tensors(self) -> list[Tensor]:
-        return [*self.inputs, self.truth, self.camera_to_display]
+        return [*self.inputs, *self.targets]
+
+    @property
+    def size(self) -> int:
+        return len(self.inputs[0])
+
+    @property
+    def device(self) -> torch.device:
+        return self.inputs[0].device
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
-        return Batch([change(x) for x in self.inputs], change(self.truth), change(self.camera_to_display))
+        return Batch([change(x) for x in self.inputs], [change(x) for x in self.targets])
 
 
 class Network(nn.Module):
@@ -50,6 +59,7 @@ class Network(nn.Module):
     multiple = 1  # the corner and sides of a window that `forward` sees are multiples of this
     halo = 0  # pixels of context that a window needs on each side
     tile = 512  # largest side of a tile, halo aside
+    interpolates = False  # see `Renderer`
     recipe: Recipe
     config: dict[str, Any]  # its constructor's arguments, kept so that it can be called again
 

@@ -1,8 +1,8 @@
-"""From the fast network to the graph that runs without PyTorch.
+"""From the fast network, or the trust network, to the graph that runs without PyTorch.
 
 The network's own `cells` is traced, and each step is put in ONNX's terms, with channels last throughout. Given the
-ranges of its activations, the U-Net is quantised to 8 bits. It only chooses the kernels: they are still applied to the
-samples in floats.
+ranges of its activations, the fast one's U-Net is quantised to 8 bits. It only chooses the kernels: they are still
+applied to the samples in floats.
 """
 
 import operator
@@ -12,8 +12,8 @@ import numpy as np
 from torch import fx, nn
 
 from burstfuse.core.graph import OUTPUT, Graph, Node
+from burstfuse.networks.base import Network
 from burstfuse.networks.fast.layers import Entry, Exit, Up
-from burstfuse.networks.fast.network import Fast
 
 CLIPPED_RANGE = 0.65  # share of its range that a signed activation keeps: finer steps win more than rare values lose
 WEIGHT_LEVELS = 63  # without VNNI, pairs of products are summed in 16 bits, which only 7-bit weights cannot overflow
@@ -30,17 +30,17 @@ class _Tracer(fx.Tracer):
         return isinstance(module, nn.Conv2d | Entry | Up) or super().is_leaf_module(module, name)
 
 
-def export(network: Fast, *, quantised: bool = True) -> Graph:
+def export(network: Network) -> Graph:
     tracer = _Tracer()
     tracer.traced_func_name = "cells"
-    writer = _Writer(network, (quantised and network.config["activation_ranges"]) or {})
+    writer = _Writer(network, network.config.get("activation_ranges") or {})
     for node in tracer.trace(network).nodes:
         writer.translate(node)
     return writer.graph
 
 
 class _Writer:
-    def __init__(self, network: Fast, ranges: dict[str, float]) -> None:
+    def __init__(self, network: Network, ranges: dict[str, float]) -> None:
         self.network, self.ranges, self.graph = network, ranges, Graph([], {})
         self.values: dict[fx.Node, _Value] = {}
 

@@ -16,7 +16,8 @@ class OnGpu:
     """A renderer for one merge. If the GPU was only `optional`, the processor takes over when it fails."""
 
     def __init__(self, network: Network, device: torch.device, *, optional: bool) -> None:
-        self.network, self.device, self.optional, self.tile = network, device, optional, network.tile
+        self.network, self.device, self.optional = network, device, optional
+        self.tile, self.interpolates = network.tile, network.interpolates
         self.notes: list[str] = []
         self._copy: Network | None = None
         self._lock = Lock()

@@ -11,9 +11,10 @@ from burstfuse.networks.bpn.network import BasisPrediction
 from burstfuse.networks.ckn.network import ContinuousKernels
 from burstfuse.networks.fast.network import Fast
 from burstfuse.networks.kpn import KernelPrediction
+from burstfuse.networks.trust import TrustNetwork
 
 ARCHITECTURES: dict[str, type[Network]] = {
-    kind.architecture: kind for kind in (Fast, ContinuousKernels, BasisPrediction, KernelPrediction)
+    kind.architecture: kind for kind in (Fast, ContinuousKernels, BasisPrediction, KernelPrediction, TrustNetwork)
 }
 
 
@@ -57,6 +58,7 @@ PRESETS = {
             BPN_RECIPE,
         ),
     },
+    "trust": {"small": Preset("trust")},
     "kpn": {"paper": Preset("kpn"), "small": Preset("kpn", SMALL_UNET | {"colour": True}, BPN_RECIPE)},
 }
 

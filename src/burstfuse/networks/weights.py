@@ -12,6 +12,7 @@ from burstfuse.networks.base import Network, Recipe
 from burstfuse.networks.export import export
 from burstfuse.networks.fast.network import Fast
 from burstfuse.networks.presets import ARCHITECTURES
+from burstfuse.networks.trust import TrustNetwork
 
 MOST_LAYERS = 64  # in a row; a damaged count should not keep the loader busy for hours
 
@@ -29,7 +30,7 @@ def save_weights(path: Path, stored: Stored) -> None:
         {name: value.detach().cpu().contiguous().numpy() for name, value in tensors.items()}
         for tensors in (model.state_dict(), stored.optimiser)
     )
-    graph = export(model) if isinstance(model, Fast) else None
+    graph = export(model) if isinstance(model, Fast | TrustNetwork) else None
     weights.write(
         path, weights.WeightsFile(model.architecture, model.config, parameters, stored.training, optimiser, graph)
     )

@@ -71,7 +71,7 @@ def flicker(light: np.ndarray, pixel: float, rng: Generator) -> Event:
 
     def frame(n: int) -> np.ndarray:
         strength, warmth = np.split(_smooth_noise(patches, side, rng)[:, : 1 if banded else side], 2, 2)
-        return light * np.exp(depth * (strength + warmth * np.float32([0.5, 0, -0.5])))
+        return light * np.exp(depth * (strength + warmth * np.array([0.5, 0, -0.5], np.float32)))
 
     return frame
 

@@ -98,8 +98,8 @@ def _sources(rig: Rig, frames: list[Aligned], differ: bool, rng: np.random.Gener
         masks[0][tuple(weights.headroom.left_out.T)] = True
     else:
         weighed = [Weighed.as_reference(frame.exposure) for frame in frames]
-        for frame in weighed[1:] if rng.random() < 0.03 else ():  # at the border, where some frames saw nothing
-            np.rot90(frame.weights, int(rng.integers(4)))[: rng.integers(len(frame.weights))] = 0
+        for other in weighed[1:] if rng.random() < 0.03 else ():  # at the border, where some frames saw nothing
+            np.rot90(other.weights, int(rng.integers(4)))[: rng.integers(len(other.weights))] = 0
     sources = []
     for frame, found, mask in zip(frames, weighed, masks, strict=True):
         levels, mesh = (

@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 
 from burstfuse.core.errors import BurstError
-from burstfuse.simulate import handheld, papers
+from burstfuse.simulate import handheld, mismatches, papers
 from burstfuse.simulate.camera import Example
+from burstfuse.simulate.mismatches import Mismatches
 from burstfuse.simulate.photos import as_srgb, training_crop
 
 Photos = list[np.ndarray]
@@ -56,10 +57,10 @@ PROTOCOLS: dict[str, Callable[[Photos, int, Generator], Example]] = {
 }
 
 
-def simulator(protocol: str, darks: np.ndarray | None) -> Callable[[Photos, int, Generator], Example]:
-    """One of the PROTOCOLS, with `darks` as its read noise."""
-    if darks is None:
-        return PROTOCOLS[protocol]
-    if protocol != "handheld":
+def simulator(protocol: str, darks: np.ndarray | None) -> Callable[[Photos, int, Generator], Example | Mismatches]:
+    """One of the PROTOCOLS, or the trust network's "mismatches"; with `darks` as its read noise."""
+    if protocol in ("handheld", "mismatches"):
+        return partial(handheld.simulate if protocol == "handheld" else mismatches.simulate, darks=darks)
+    if darks is not None:
         raise BurstError("--darks: the papers' models are trained on the papers' noise. Leave it out, or train fast.")
-    return partial(handheld.simulate, darks=darks)
+    return PROTOCOLS[protocol]

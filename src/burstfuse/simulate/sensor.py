@@ -24,9 +24,10 @@ class Sensor:
 
     def record(self, light: np.ndarray, frame: int, rng: np.random.Generator) -> np.ndarray:
         """(side, side, P) light -> the values that come out."""
+        area = np.s_[: len(light), : len(light)]
         shot, sigma = self.noise.shot[1], np.sqrt(self.noise.read[1])
         if self.darks is not None:
-            offsets, variance = self.darks[frame % len(self.darks)], shot * light
+            offsets, variance = self.darks[frame % len(self.darks)][area], shot * light
         elif np.isfinite(self.freedom):
             offsets, variance = rng.standard_t(self.freedom, light.shape) * (1 - 2 / self.freedom) ** 0.5, shot * light
         else:
@@ -34,7 +35,7 @@ class Sensor:
         if self.stripes:
             offsets = offsets + self.stripes * rng.standard_normal((len(light), 1, 1))
         if self.pattern is not None:
-            offsets = offsets + self.pattern
+            offsets = offsets + self.pattern[area]
         values = light + np.sqrt(variance) * rng.standard_normal(light.shape, np.float32) + sigma * offsets
         if self.step:
             values = np.rint(values / self.step) * self.step

@@ -15,8 +15,9 @@ from burstfuse.guides.exposure import Exposure
 from burstfuse.guides.pairs import Prepared, Reference
 from burstfuse.samples.cloud import BLOCK, mesh_nodes
 from burstfuse.samples.motion import Motion
+from burstfuse.weigh.evidence import Overall, View, examine
 from burstfuse.weigh.headroom import Headroom, drop_clipped
-from burstfuse.weigh.trust import Trust, View, compare
+from burstfuse.weigh.trust import Trust, judge
 from burstfuse.weigh.weighed import Weighed
 
 DOUBTED = 0.7  # the doubt from which a block may belong to a moving subject
@@ -39,30 +40,35 @@ def weigh(frames: Sequence[Aligned], workers: Workers) -> Weights:
     weighed = [Weighed.as_reference(frames[0].exposure)]
     if len(frames) > 1:
         with workers.timing("weigh"):
-            judge = _Judge(frames[0].exposure)
+            judge = _Judge(frames[0].exposure, len(frames))
         weighed += workers.each("weigh", judge.weigh, frames[1:])
     with workers.timing("weigh"):
         return Weights(*drop_clipped(weighed), _checked_noise(weighed))
 
 
 class _Judge:
-    def __init__(self, exposure: Exposure) -> None:
-        self.reference = Reference(exposure)
+    def __init__(self, exposure: Exposure, count: int) -> None:
+        self.reference, self.count = Reference(exposure), count
         self.usual_view = View.of(self.reference.usual)
 
     def weigh(self, frame: Aligned) -> Weighed:
         own, mine = self.reference.pair(frame.exposure)
         view = self.usual_view if mine is self.reference.usual else View.of(mine)
-        trust = _trust(frame.exposure, own, view, frame.motion)
+        trust = self._trust(frame.exposure, own, view, frame.motion)
         parts: tuple[Weighed, ...] = ()
         if frame.sky:
             ground, sky = frame.sky.shares(frame.motion)
-            trust, above = _within(trust, ground), _within(_trust(frame.exposure, own, view, frame.sky.motion), sky)
+            trust, above = (
+                _within(trust, ground),
+                _within(self._trust(frame.exposure, own, view, frame.sky.motion), sky),
+            )
             whole = Window(0, 0, *frame.exposure.frame.header.size)
             parts = (Weighed(frame.exposure, frame.sky.motion, above.weights, _bytes(above.agreement), part=whole),)
         parts += tuple(self._subjects(frame, own, mine, view, trust))
         maps = trust.weights, _bytes(trust.agreement)
-        return Weighed(frame.exposure, frame.motion, *maps, trust.softness, trust.noise_ratio, subjects=parts)
+        return Weighed(
+            frame.exposure, frame.motion, *maps, trust.overall.softness, trust.overall.noise_ratio, subjects=parts
+        )
 
     def _subjects(self, frame: Aligned, own: Prepared, mine: Prepared, view: View, whole: Trust) -> Iterator[Weighed]:
         """Each takes only what is left of a sample's trust, so that none counts twice."""
@@ -70,17 +76,24 @@ class _Judge:
         search = partial(subjects.follow, own, mine, frame.motion, period=period)
         for window, motion in list(search(left > DOUBTED)) or search(left > FAINTLY_DOUBTED):
             part, free = frame.exposure.cropped(window), left[window.divided(BLOCK)]
-            trust = _trust(part, Prepared(self.reference.guide_of(part), own.grey_noise), view, motion, whole)
+            trust = self._trust(
+                part, Prepared(self.reference.guide_of(part), own.grey_noise), view, motion, whole.overall
+            )
             taken = free * trust.agreement
             if taken.sum() > LEAST_EXPLAINED * free.sum():
                 weights = trust.weights * free[..., None]
                 yield Weighed(frame.exposure, motion, weights, _bytes(taken), part=window)
                 free -= taken
 
-
-def _trust(exposure: Exposure, own: Prepared, reference: View, motion: Motion, whole: Trust | None = None) -> Trust:
-    size, alike = exposure.frame.header.size, abs(np.log(exposure.light)) <= SAME_LIGHT
-    return compare(View.of(own), reference, mesh_nodes(size) + motion.displacement(size), alike, whole)
+    def _trust(
+        self, exposure: Exposure, own: Prepared, view: View, motion: Motion, whole: Overall | None = None
+    ) -> Trust:
+        """For a subject that was cut out of a frame, `whole` is what was found of that frame."""
+        size, alike = exposure.frame.header.size, abs(np.log(exposure.light)) <= SAME_LIGHT
+        evidence = examine(View.of(own), view, mesh_nodes(size) + motion.displacement(size), alike, self.count, whole)
+        if whole:  # any two clipped places agree
+            evidence = evidence._replace(in_step=evidence.in_step * evidence.unclipped)
+        return judge(evidence)
 
 
 def _within(trust: Trust, blocks: np.ndarray) -> Trust:

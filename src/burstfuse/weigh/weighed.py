@@ -20,7 +20,7 @@ class Weighed:
     motion: Motion
     weights: np.ndarray  # (rows, columns, 3); or 1 for all three colours, which saves memory
     agreement: np.ndarray  # (rows, columns) uint8, 255 where it shows what the reference shows
-    softness: float = 0.0  # see `Trust`
+    softness: float = 0.0  # see `Overall`
     noise_ratio: float = 1.0  # likewise
     limit: int = NO_LIMIT  # counts from here up are clipped, and are left out for a darker frame's
     subjects: tuple["Weighed", ...] = ()  # parts of the frame that moved in their own way

@@ -27,7 +27,7 @@ class Fast(Network):
     """
 
     architecture = "fast"
-    halo, tile = HALO, TILE
+    halo, tile, interpolates = HALO, TILE, True
     recipe = Recipe("handheld", crop=80, batch=6)
 
     def __init__(

@@ -1,6 +1,6 @@
 """Simulated examples, stacked into batches by worker processes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 import cv2
@@ -11,21 +11,23 @@ from torch.utils.data import DataLoader, Dataset
 
 from burstfuse.networks.base import Batch, Network
 from burstfuse.simulate.camera import Example
+from burstfuse.simulate.mismatches import Mismatches
 
-Simulate = Callable[[int, np.random.Generator], Example]  # from a side in pixels
-KEPT = 256  # batches that wait to be used again
+Simulate = Callable[[int, np.random.Generator], Example | Mismatches]  # from a side in pixels
+KEPT = 1536  # examples that wait to be used again
 
 
-def collate(model: Network, examples: list[Example]) -> Batch:
-    def stacked(arrays: Sequence[np.ndarray]) -> Tensor:
-        return torch.from_numpy(np.stack(arrays))
+def collate(model: Network, examples: Sequence[Example | Mismatches]) -> Batch:
+    def stacked(rows: Iterable[Sequence[np.ndarray]]) -> list[Tensor]:
+        return [torch.from_numpy(np.stack(arrays)) for arrays in zip(*rows, strict=True)]
 
-    inputs = [model.inputs(example.cloud, example.cloud.window) for example in examples]
-    return Batch(
-        [stacked(arrays) for arrays in zip(*inputs, strict=True)],
-        stacked([example.truth.astype(np.float32) for example in examples]).permute(0, 3, 1, 2),
-        stacked([example.camera_to_display.astype(np.float32) for example in examples]),
-    )
+    def arrays(example: Example | Mismatches) -> tuple[Sequence[np.ndarray], Sequence[np.ndarray]]:
+        if isinstance(example, Mismatches):
+            return example[:1], example[1:]
+        targets = example.truth.transpose(2, 0, 1), example.camera_to_display
+        return model.inputs(example.cloud, example.cloud.window), [target.astype(np.float32) for target in targets]
+
+    return Batch(*map(stacked, zip(*map(arrays, examples), strict=True)))
 
 
 class _Steps(Dataset[Batch]):
@@ -59,9 +61,10 @@ def reused(stream: Iterator[Batch], times: int) -> Iterator[Batch]:
     """Batches `times` as large, drawn from the latest of `stream`: a GPU learns faster than cores can simulate."""
     pool = None
     for number, fresh in enumerate(stream):
-        size = len(fresh.truth)
-        pool = pool or fresh.map(lambda x: x.new_empty(KEPT * len(x), *x.shape[1:]))
-        for kept, new in zip(pool.tensors, fresh.tensors, strict=True):
-            kept.narrow(0, number % KEPT * size, size).copy_(new)
-        chosen = torch.randint(min(number + 1, KEPT) * size, (times * size,), device=fresh.truth.device)
+        size = fresh.size
+        kept = max(KEPT // size, 1)
+        pool = pool or fresh.map(lambda x: x.new_empty(max(KEPT, len(x)), *x.shape[1:]))
+        for store, new in zip(pool.tensors, fresh.tensors, strict=True):
+            store.narrow(0, number % kept * size, size).copy_(new)
+        chosen = torch.randint(min(number + 1, kept) * size, (times * size,), device=fresh.device)
         yield pool.map(partial(torch.index_select, dim=0, index=chosen))

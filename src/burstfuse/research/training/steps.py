@@ -16,7 +16,7 @@ class Steps:
     def take(self, batch: Batch, progress: float) -> Tensor:
         """Returns the loss."""
         self.objective.zero_grad()
-        with mixed_precision(batch.truth.device):
+        with mixed_precision(batch.device):
             loss = self.objective(batch, progress)
         loss.backward()
         nn.utils.clip_grad_norm_(self.objective.parameters(), 1.0, foreach=True)

@@ -16,12 +16,13 @@ from burstfuse.core.colour import srgb_encode
 from burstfuse.core.errors import BurstError
 from burstfuse.core.metrics import psnr
 from burstfuse.networks.base import Batch, Network
-from burstfuse.networks.losses import training_loss
+from burstfuse.networks.losses import merged_error, training_loss
 from burstfuse.networks.weights import Stored, load_weights, restore_recipe, save_weights
-from burstfuse.research.training.batches import batches, reused
+from burstfuse.research.training.batches import batches, collate, reused
 from burstfuse.research.training.optimiser import make_optimisers, set_learning_rate
 from burstfuse.research.training.steps import RecordedSteps, Steps
 from burstfuse.simulate.camera import Example
+from burstfuse.simulate.mismatches import Mismatches
 from burstfuse.simulate.protocols import simulator
 
 VALIDATIONS = 20  # points on the curve; each also writes a checkpoint
@@ -116,16 +117,22 @@ def train(
     return finished
 
 
-def _validate(model: Network, examples: list[Example]) -> float:
+def _validate(model: Network, examples: list[Example | Mismatches]) -> float:
     """Mean PSNR as displayed, on bursts simulated from photos that training never sees."""
-    scores = []
     model.eval()
     with model.calibrating():
-        for example in examples:
-            rgb = model.render(example.cloud, example.cloud.window)
-            scores.append(min(psnr(*(srgb_encode(x @ example.camera_to_display.T) for x in (rgb, example.truth))), 60))
+        scores = [min(_score(model, example), 60) for example in examples]
     model.train()
     return float(np.mean(scores))
+
+
+def _score(model: Network, example: Example | Mismatches) -> float:
+    if isinstance(example, Mismatches):
+        batch = collate(model, [example]).map(lambda x: x.to(model.device))
+        with torch.no_grad():
+            return -10 * merged_error(model(*batch.inputs)[..., 0].sigmoid(), batch).mean().log10().item()
+    rgb = model.render(example.cloud, example.cloud.window)
+    return psnr(*(srgb_encode(x @ example.camera_to_display.T) for x in (rgb, example.truth)))
 
 
 def _begun(start: Stored, photos: list[np.ndarray], run: Run) -> Stored:
