@@ -17,7 +17,7 @@ FRAME_LOSS, FRAME_LOSS_DECAY = 100, 0.9998  # Mildenhall et al.'s
 LEAST_ERROR = 2e-5  # past 47 dB, as on a blank crop, there is little left to see
 REGION = 8  # blocks: a place this large should be no worse for the other frames
 AGREEMENT_WEIGHT = 0.3
-DISTRUST_COST = 0.04  # where the error hardly depends on it, trust is preferred
+DISTRUST_COST = 0.06  # where the error hardly depends on it, trust is preferred
 
 
 @singledispatch

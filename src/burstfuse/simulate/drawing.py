@@ -34,6 +34,16 @@ def windows(side: int, rng: np.random.Generator) -> np.ndarray:
     return lit.astype(np.float32) / 255
 
 
+def patches(side: int, rng: np.random.Generator) -> np.ndarray:
+    """(side, side) float32 in [0, 1]: a few shapes, or bars across the whole."""
+    if rng.random() < 0.5:
+        return _shapes(side, rng, most=3).astype(np.float32) / 255
+    y, x = np.ogrid[:side, :side]
+    angle, period = rng.choice([0, np.pi / 2]) + rng.normal(0, 0.1 * rng.random() ** 3), rng.uniform(12, 70)
+    along = (x * np.cos(angle) + y * np.sin(angle) + rng.uniform(0, period)) % period
+    return (rng.uniform(0.05, 0.3) * period - abs(along - period / 2)).clip(0, 1).astype(np.float32)
+
+
 def _paint(rng: np.random.Generator) -> np.ndarray:
     saturation = rng.choice([0.01, 0.05, 0.25, 1.0], p=[0.4, 0.24, 0.18, 0.18])
     return (255 * ((1 - saturation) * rng.beta(0.6, 0.6) + saturation * rng.random(3))).astype(np.uint8)

@@ -24,7 +24,11 @@ def mover(light: np.ndarray, pixel: float, rng: Generator) -> Event:
     """Parts of the scene travel, and uncover something else, which may differ from them only a little."""
     subject = cv2.GaussianBlur(drawing.windows(len(light), rng), (0, 0), 0.7)
     velocity, contrast = rng.normal(0, 1, 2) * 20 ** rng.random() * pixel, min(10 ** rng.uniform(-1, 1.5), 1)
-    behind = cv2.blendLinear(cv2.flip(light, -1), light, contrast * subject, 1 - contrast * subject)
+    other = cv2.flip(light, -1)
+    if rng.random() < 0.4:  # it differs in colour or brightness, more than in detail
+        tint = np.exp(rng.normal(0, 0.5, 3))
+        other = cv2.transform(cv2.blur(light, rng.choice([1, 15], 2)), np.diag(tint / tint.mean() ** rng.integers(2)))
+    behind = cv2.blendLinear(other, light, contrast * subject, 1 - contrast * subject)
     if rng.random() < 0.3:  # it arrives only after the first frame
         light, behind = behind, light
 

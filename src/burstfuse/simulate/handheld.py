@@ -33,7 +33,11 @@ PIXEL_SHIFT = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 def simulate(photos: list[np.ndarray], side: int, rng: np.random.Generator, darks: np.ndarray | None = None) -> Example:
     if rng.random() < 0.02:
         return _scattered(photos, side, rng)
-    scale = 1.0 if rng.random() < 0.87 else min(float(rng.choice([2, 2, 4 ** rng.uniform(0.1, 1)])), side / 16)
+    scale = (
+        1.0
+        if rng.random() < 0.87
+        else min(float(rng.choice([2, 2, 2, rng.uniform(1.1, 2), 4 ** rng.uniform(0.1, 1)])), side / 16)
+    )
     grip, event, is_bracket = camera.pick(GRIPS, rng), camera.pick(EVENTS, rng), rng.random() < 0.17
     quieter = 1.3 * rng.random() ** 0.3 if grip == "pixel shift" else 0.6 * (scale > 1 or is_bracket)
     rig = random_rig(photos, side, rng, scale=scale, quieter=quieter, darks=darks)

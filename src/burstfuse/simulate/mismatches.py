@@ -22,10 +22,10 @@ from burstfuse.simulate.rig import Rig, bracketed, random_rig
 from burstfuse.weigh.evidence import View, examine
 
 OTHERS = 3  # frames beside the reference that are simulated; they stand for any number
-EVENTS = {events.still: 0.27, events.mover: 0.27, events.breeze: 0.23, events.blur: 0.11, events.flicker: 0.09}
+EVENTS = {events.still: 0.2, events.mover: 0.34, events.breeze: 0.23, events.blur: 0.11, events.flicker: 0.09}
 EVENTS |= {events.slip: 0.03}
 # A block shows something else when its smoothed difference passes these shares of the noise's variance, of the
-# texture, and of the light squared. Blur and a slight change of light stay under them.
+# texture, and of the light squared. Aliasing and a slight change of light stay under them.
 OTHER_THING = 0.1, 0.07, 0.03**2
 
 
@@ -50,7 +50,8 @@ def simulate(
     if rng.random() < 0.15:
         rig, steps = bracketed(rig, rng)
         count, lights = len(steps), [1.0, *np.resize(steps[1:], OTHERS).tolist()]
-    event, grip = camera.pick(EVENTS, rng)(rig.seen, rig.pixel, rng), camera.pick(GRIPS, rng)
+    kind, grip = camera.pick(EVENTS, rng), camera.pick(GRIPS, rng)
+    event = kind(rig.seen, rig.pixel, rng)
     worlds = [rig.seen, *map(event, range(1, 1 + OTHERS))]
     poses = [random_pose(rig, grip, n, rng) for n in range(1 + OTHERS)]
     for pose in poses[1:] if grip == "hand" else ():
@@ -76,12 +77,14 @@ def simulate(
         own, mine = map(View.of, reference.pair(exposure))
         evidence = examine(own, mine, landing, lights[n] == 1, count)
         seen = np.minimum(_clean(rig, worlds[n], poses[n], grid) * (lights[n] / exposure.light), ceiling)
-        wanted = np.minimum(_clean(rig, rig.seen, poses[0], places), ceiling)
+        # Blur is in a frame's precision already, so it is no cause for distrust.
+        wanted = np.minimum(_clean(rig, worlds[n if kind is events.blur else 0], poses[0], places), ceiling)
         kept = evidence.inside & ~((_blocks(seen.max(2)) > exposure.ceiling) & (lights[n] > min(lights)))
         features.append(evidence.features)
         worth.append(np.dstack([evidence.in_step, evidence.precision.mean(2) * kept]))
-        gaps.append(_displayed(rig, seen) - _displayed(rig, wanted))
-        overlap.append(_blocks((gaps[-1] * sample_at(missed, places, cv2.INTER_CUBIC)).mean(2)))
+        missed_here = sample_at(missed, places, cv2.INTER_CUBIC)
+        gaps.append(_let_through(_displayed(rig, seen) - _displayed(rig, wanted), missed_here))
+        overlap.append(_blocks((gaps[-1] * missed_here).mean(2)))
         same.append(_sameness(seen, wanted, exposure))
     errors = [[_blocks((first * second).mean(2)) for second in gaps] for first in gaps]
     alone = _blocks(np.square(missed).mean(2))
@@ -96,6 +99,13 @@ def _clean(rig: Rig, world: np.ndarray, pose: np.ndarray, places: np.ndarray) ->
 def _displayed(rig: Rig, rgb: np.ndarray) -> np.ndarray:
     """Near the sRGB curve, with no end at white."""
     return np.sqrt(np.maximum(cv2.transform(rgb, np.linalg.inv(rig.world.srgb_to_camera)), 0) + np.float32(0.003))
+
+
+def _let_through(gap: np.ndarray, missed: np.ndarray) -> np.ndarray:
+    """The part of a frame's `gap` that reaches the picture: detail that denoising has `missed` cannot be lost twice."""
+    side = (3 * BLOCK,) * 2
+    lost = cv2.blur((gap * missed).mean(2), side) / (abs(cv2.blur((gap * gap).mean(2), side)) + 1e-9)
+    return gap * (1 - lost).clip(0.1, 1)[..., None]
 
 
 def _sameness(seen: np.ndarray, wanted: np.ndarray, exposure: Exposure) -> np.ndarray:

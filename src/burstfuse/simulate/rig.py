@@ -86,7 +86,9 @@ def random_rig(
     world = worlds.photographed(
         photos, (side + 2 * MARGIN) * oversample, kind == "mono", 0.13 if scale == 1 else 0.3, rng
     )
-    if rng.random() < 0.12:
+    if kind != "mono" and rng.random() < (0.025 if scale == 1 else 0.12):
+        world = worlds.painted(world, pixel, rng)
+    elif rng.random() < 0.12:
         world = worlds.softened(world, rng.uniform(0.4, 1.8) * pixel**0.5)
     white = float(rng.choice([1, 1, 4, rng.uniform(0.3, 1)]))
     if lights == "windows":

@@ -33,6 +33,16 @@ def photographed(photos: list[np.ndarray], side: int, grey: bool, printed: float
     return World(np.maximum(cv2.transform(linear, srgb_to_camera), 0), srgb_to_camera)
 
 
+def painted(world: World, pixel: float, rng: np.random.Generator) -> World:
+    """Bars and shapes in colours purer than sRGB has, whose edges the three colours do not share."""
+    light = world.light
+    for n in range(rng.integers(2, 6)):
+        colour = (0.02 + rng.uniform(0.2, 0.8) * rng.beta(0.25, 0.4, 3)).astype(np.float32)
+        cover = drawing.patches(len(light), rng) if n or rng.random() < 0.5 else np.ones(light.shape[:2], np.float32)
+        light = light + cover[..., None] * (colour - light)
+    return world._replace(light=cv2.GaussianBlur(light, (0, 0), pixel * rng.uniform(0.3, 0.8)))
+
+
 def softened(world: World, sigma: float) -> World:
     """Through a lens that is not sharp to the pixel, as few are."""
     return world._replace(light=cv2.GaussianBlur(world.light, (0, 0), sigma))

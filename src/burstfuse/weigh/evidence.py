@@ -20,6 +20,9 @@ LEAST_BLOCKS = 30  # that fix such a percentile to about a tenth
 SHARP_ENOUGH = 0.93  # noise and interpolation alone can leave a sharp frame only this share of the finest contrast
 FAINT_DETAIL = 0.05  # energy, in noise variances, below which detail tells nothing about blur
 VISIBLE = 0.08  # share of the texture that shows in the grey guide, at least, unless it is all finer than the guide
+# Blur is an error of softness squared times the texture. It counts this many times, since all blurred frames err alike
+# and the merge would remove most of the noise anyway. Measured: from 60 to 180 do equally well.
+BLUR_PENALTY = 100
 AROUND = np.ones((3, 3))
 
 
@@ -48,7 +51,7 @@ class Evidence(NamedTuple):
     in_step: np.ndarray  # (rows, columns) from 0 to 1: the verdict on lines that are too fine for the features
     inside: np.ndarray  # (rows, columns) bool: the reference saw the place
     unclipped: np.ndarray  # likewise: and neither is clipped there
-    precision: np.ndarray  # (rows, columns, 3 or 1) what a trusted sample is worth beside one of the reference's
+    precision: np.ndarray  # (rows, columns, 3 or 1) a trusted sample's worth beside the reference's: noise and blur
     overall: Overall
 
 
@@ -96,7 +99,10 @@ def examine(
     verdict = (
         in_step(frame.guide.frame, reference.guide.frame, at_blocks, blind) if blind.any() else np.ones_like(clipped)
     )
-    return Evidence(features, verdict, inside, unclipped, relative_weight(variance, own_variance, texture), overall)
+    precision = relative_weight(variance, own_variance, texture)
+    if overall.softness:
+        precision /= 1 + BLUR_PENALTY * overall.softness**2 * texture[..., None]
+    return Evidence(features, verdict, inside, unclipped, precision, overall)
 
 
 def _blind(frame: View, texture: np.ndarray, unit: np.float32) -> np.ndarray:
