@@ -73,3 +73,13 @@ def test_an_enlarged_lamp_has_no_dark_ring():
 
     assert large.min() > small.min() - 0.01  # Lanczos in linear light undershoots by 0.05
     assert large.mean() == pytest.approx(small.mean(), rel=0.03)
+
+
+@pytest.mark.parametrize("noise", [QUIET.louder(0.3), QUIET.louder(3)], ids=["base ISO", "noisy"])
+def test_pixel_shift_is_at_least_as_good_as_plain_combining(noise):
+    world = texture() * np.exp(np.random.default_rng(0).normal(0, 0.1, texture().shape)).astype(np.float32)
+    frames = mosaics(world, 4, noise, shifts=[(0, 0), (1, 0), (1, 1), (0, 1)])  # its colours differ pixel by pixel
+
+    fast, plain = (psnr(merged(frames, noise, model=model).rgb, truth(world)) for model in ("fast", NearestMean()))
+
+    assert fast > plain

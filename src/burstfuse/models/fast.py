@@ -5,6 +5,7 @@ import numpy as np
 from burstfuse.core.graph import Graph, Session
 from burstfuse.core.window import Window
 from burstfuse.models import lattice
+from burstfuse.models.fidelity import held_to_samples
 from burstfuse.models.renderer import with_context
 from burstfuse.samples.cloud import Cloud
 
@@ -30,4 +31,5 @@ class FastRenderer:
 
     def render(self, cloud: Cloud, window: Window) -> np.ndarray:
         context = with_context(window, cloud, HALO, self.multiple)
-        return lattice.to_pixels(self.session.run(lattice.build(cloud, context)))[window.within(context)]
+        rgb = lattice.to_pixels(self.session.run(lattice.build(cloud, context)))
+        return held_to_samples(rgb, cloud, context)[window.within(context)]

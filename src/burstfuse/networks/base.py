@@ -88,4 +88,9 @@ class Network(nn.Module):
         arrays = self.inputs(cloud, context)
         with inference(self.device):
             rgb = self(*(torch.from_numpy(array)[None].to(self.device) for array in arrays))
-            return rgb[0].permute(1, 2, 0).float().cpu().numpy()[window.within(context)]
+            pixels = rgb[0].permute(1, 2, 0).float().cpu().numpy()
+        return self.amended(pixels, cloud, context)[window.within(context)]
+
+    def amended(self, rgb: np.ndarray, cloud: Cloud, window: Window) -> np.ndarray:
+        """A last step on what `forward` gave, which is not trained."""
+        return rgb

@@ -12,6 +12,7 @@ from torch.nn import functional
 from burstfuse.core.window import Window
 from burstfuse.models import lattice
 from burstfuse.models.fast import HALO, TILE
+from burstfuse.models.fidelity import held_to_samples
 from burstfuse.networks.base import Network, Recipe
 from burstfuse.networks.fast.layers import Block, Down, Entry, Exit, Up
 from burstfuse.samples.cloud import Cloud
@@ -76,6 +77,9 @@ class Fast(Network):
 
     def inputs(self, cloud: Cloud, window: Window) -> tuple[np.ndarray, ...]:
         return lattice.build(cloud, window)
+
+    def amended(self, rgb: np.ndarray, cloud: Cloud, window: Window) -> np.ndarray:
+        return held_to_samples(rgb, cloud, window)
 
     def forward(self, *inputs: Tensor) -> Tensor:
         """From a batch of `lattice.Lattice`s."""
