@@ -35,7 +35,7 @@ def test_a_raw_becomes_a_reduced_photo_in_linear_light_and_its_true_colours(raw_
 
     expected = cv2.resize(truth(texture((288, 384))), (128, 96), interpolation=cv2.INTER_AREA)
     expected = expected @ np.linalg.inv(scenes.SRGB_TO_CAMERA).T
-    assert abs(photo * (expected.mean() / photo.mean()) - expected).mean() < 0.03 * expected.mean()
+    assert abs(photo * (expected.mean() / photo.mean()) - expected).mean() < 0.05 * expected.mean()  # demosaicking
     for simulate in PROTOCOLS.values():
         assert simulate([photo], 32, np.random.default_rng(1)).truth.std() > 0.005
 

@@ -16,7 +16,8 @@ KPN_STEPS = 700_000  # of BPN's published schedule, onto which a run of any leng
 FRAME_LOSS, FRAME_LOSS_DECAY = 100, 0.9998  # Mildenhall et al.'s
 LEAST_ERROR = 2e-5  # past 47 dB, as on a blank crop, there is little left to see
 REGION = 8  # blocks: a place this large should be no worse for the other frames
-AGREEMENT_WEIGHT = 0.3
+AGREEMENT_WEIGHT = 0.5
+CERTAINTY_COST = 3e-4  # keeps the logits where they have a gradient, so that a wrong one can still be mended
 DISTRUST_COST = 0.06  # where the error hardly depends on it, trust is preferred
 
 
@@ -58,23 +59,25 @@ def trust_loss(network: TrustNetwork, batch: Batch, progress: float) -> Tensor:
     """The error of the merge, over the picture and in each region; and whether agreement is called rightly."""
     worth, *_, same, _ = batch.targets
     logits = network(*batch.inputs).float()
-    error = merged_error(logits[..., 0].sigmoid(), batch)
+    error = merged_error(logits, batch)
     regions = functional.avg_pool2d(error[:, None], REGION)
     picture = sum((mean + LEAST_ERROR).log().mean() for mean in (error.mean((1, 2)), regions)) / 2
     seen = (worth[..., 1] > 0) * worth[..., 0]
     called = functional.binary_cross_entropy_with_logits(logits[..., 1], same, seen)
-    return picture + AGREEMENT_WEIGHT * called + DISTRUST_COST * (-logits[..., 0]).sigmoid().mean()
+    habits = DISTRUST_COST * (-logits[..., 0]).sigmoid() + CERTAINTY_COST * logits[..., 0].square()
+    return picture + AGREEMENT_WEIGHT * called + habits.mean()
 
 
-def merged_error(trust: Tensor, batch: Batch) -> Tensor:
-    """(B, rows, columns): a model of the fast network's error, given (B, frames, rows, columns) `trust`.
+def merged_error(logits: Tensor, batch: Batch) -> Tensor:
+    """(B, rows, columns): a model of the fast network's error, given the trust network's `logits`.
 
     What noise and aliasing cost one frame falls with the root of the number of frames, as measured from 1 to 20. To
     that comes the weighted mean of the frames' differences from the reference, which adds to that error in step
     where both lose the same detail. See `simulate.mismatches`.
     """
     worth, errors, alone, overlap, _, count = batch.targets
-    trust, frames, others = trust * worth[..., 0], trust.shape[1], count.view(-1, 1, 1) - 1
+    trust = logits[..., 0].sigmoid() * logits[..., 1].detach().sigmoid() * worth[..., 0]
+    frames, others = trust.shape[1], count.view(-1, 1, 1) - 1
     weight = trust * worth[..., 1]
     total = 1 + others * weight.mean(1)
     left = (1 + others * (trust * weight).mean(1)).sqrt() / total

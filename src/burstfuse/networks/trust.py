@@ -8,7 +8,7 @@ from burstfuse.weigh.differences import CHANNELS
 
 
 class TrustNetwork(Network):
-    """Gives two logits for each block: of the weight that suits the merge best, and of showing the same thing at all.
+    """Gives two logits for each block: that it helps the merge if it shows the same thing, and that it does.
 
     One pixel of sway hides in the noise of any one block, but not in that of a whole tree: it sees about 200 pixels.
     """

@@ -9,7 +9,7 @@ from burstfuse.core.graph import Session
 from burstfuse.files import weights
 from burstfuse.weigh.evidence import Evidence, Overall
 
-FULL_TRUST = 0.9  # from here up the merge gains nothing from a lower weight, and the network's wavering only adds noise
+FULL_TRUST = 0.8  # from here up the merge gains nothing from a lower weight, and the network's wavering only adds noise
 LEAST_TRUST = 0.01  # below this, samples are left out
 
 
@@ -25,7 +25,9 @@ class Trust(NamedTuple):
 def judge(evidence: Evidence) -> Trust:
     rows, columns = evidence.inside.shape
     logits = _network().run([evidence.features])[:rows, :columns]
-    trust, agreement = (evidence.in_step * (0.5 + 0.5 * np.tanh(0.5 * logits[..., k])) for k in range(2))
+    helpful, same = (0.5 + 0.5 * np.tanh(0.5 * logits[..., k]) for k in range(2))
+    agreement = same * evidence.in_step
+    trust = helpful * agreement
     trust = np.minimum(trust / FULL_TRUST, 1) * (trust > LEAST_TRUST)
     inside = evidence.inside
     return Trust(agreement * inside, (1 - agreement) * inside, trust[..., None] * evidence.precision, evidence.overall)

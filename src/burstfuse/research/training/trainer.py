@@ -130,7 +130,7 @@ def _score(model: Network, example: Example | Mismatches) -> float:
     if isinstance(example, Mismatches):
         batch = collate(model, [example]).map(lambda x: x.to(model.device))
         with torch.no_grad():
-            return -10 * merged_error(model(*batch.inputs)[..., 0].sigmoid(), batch).mean().log10().item()
+            return -10 * merged_error(model(*batch.inputs), batch).mean().log10().item()
     rgb = model.render(example.cloud, example.cloud.window)
     return psnr(*(srgb_encode(x @ example.camera_to_display.T) for x in (rgb, example.truth)))
 
