@@ -40,6 +40,10 @@ def test_a_raw_becomes_a_reduced_photo_in_linear_light_and_its_true_colours(raw_
         assert simulate([photo], 32, np.random.default_rng(1)).truth.std() > 0.005
 
 
+def test_raws_are_not_scored_as_if_they_were_a_real_burst(raw_photos, cli):
+    assert cli("evaluate", raw_photos).refused("frame_0.dng", "simulated")
+
+
 def test_dark_frames_lend_their_stripes_at_the_simulated_strength(darks):
     rng = np.random.default_rng(0)
     sensor = with_faults(Sensor(NoiseModel.of(0, 0.01**2), 1.0), 100, load_darks(darks), rng)

@@ -52,8 +52,6 @@ def _keep_freed_memory() -> None:
 def main() -> None:
     # The stages are shared out between our own threads; a pool inside NumPy's algebra would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Otherwise importing ONNX Runtime stores an identifier of the device and reports to Microsoft.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     _keep_freed_memory()
     sys.setswitchinterval(0.0003)  # or each short array call waits 5 ms for a thread that runs Python
     gc.set_threshold(50_000)  # importing numba makes a great many objects, and little garbage

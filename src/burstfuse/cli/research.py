@@ -13,7 +13,9 @@ from burstfuse.cli.console import progress_bar, say, say_table
 from burstfuse.core.errors import BurstError
 from burstfuse.core.extras import require
 
-Photos = Annotated[Path, Argument(metavar="PHOTOS", help="A folder of sharp sRGB photos, or clean raws.")]
+Photos = Annotated[
+    Path, Argument(metavar="PHOTOS", help="A folder of sharp sRGB photos; to train on, also clean raws.")
+]
 Seed = Annotated[int, Option(min=0)]
 Reuse = Annotated[
     int, Option(min=1, max=64, metavar="N", help="Train on each burst N times, in batches N times as large. For GPUs.")
@@ -106,7 +108,7 @@ def evaluate(
     from burstfuse.simulate import papers
     from burstfuse.simulate.photos import load_photos
 
-    pictures, renderer = load_photos(photos), load_model(model, device)
+    pictures, renderer = load_photos(photos, raws=False), load_model(model, device)
     rows = [["Gain", "PSNR", "SSIM"]]
     with progress_bar() as progress:
         for gain in papers.GAINS:
@@ -140,7 +142,7 @@ def reproduce(
     from burstfuse.research.training.cores import share_cores
     from burstfuse.simulate.photos import load_photos
 
-    chosen, photos = pick_device(device), (load_photos(train), load_photos(test))
+    chosen, photos = pick_device(device), (load_photos(train), load_photos(test, raws=False))
     simulators = share_cores(threads, chosen)
     bench = Bench(*photos, minutes, folder, chosen, Workers(threads), crops, seed, simulators, reuse, say)
     say_table(list(resolve_name(f"burstfuse.research.reproduce.{table[:3]}:table_{table[3:]}")(bench)))

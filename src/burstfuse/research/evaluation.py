@@ -16,7 +16,7 @@ from burstfuse.models.renderer import Renderer
 from burstfuse.networks.losses import kpn_curve
 from burstfuse.simulate import papers
 from burstfuse.simulate.camera import Example
-from burstfuse.simulate.photos import as_srgb, random_crop
+from burstfuse.simulate.photos import random_crop
 
 SIDE, CROPS = 128, 96
 KPN_BORDER = 8
@@ -63,7 +63,7 @@ TESTS = {
 def example(photos: list[np.ndarray], test: Test, noise: NoiseModel, index: int, seed: int = 0) -> Example:
     """The same crop, colours and motion for every model and noise level."""
     rng = np.random.default_rng([seed, index])
-    return test.shoot(as_srgb(random_crop(photos[index % len(photos)], SIDE + 2 * test.margin, rng)).copy(), noise, rng)
+    return test.shoot(random_crop(photos[index % len(photos)], SIDE + 2 * test.margin, rng).copy(), noise, rng)
 
 
 def evaluate(

@@ -21,11 +21,13 @@ RAW_REDUCTION = 3  # at a third of its size, a raw has every colour at every pix
 MOST_DARKS, DARK_SIDE = 32, 1024  # frames, and pixels of each, that are kept: as many as the longest simulated burst
 
 
-def load_photos(folder: Path) -> list[np.ndarray]:
+def load_photos(folder: Path, *, raws: bool = True) -> list[np.ndarray]:
     """Every picture in or below `folder`, in name order: (H, W, 3) uint8 sRGB, or from a raw, float32 linear sRGB."""
     paths = _files(folder, SUFFIXES | RAW_SUFFIXES)
     if not paths:
         raise BurstError(f"{folder}: no photos found. Give a folder of sharp JPEG, PNG, WebP, TIFF or raw pictures.")
+    if not raws and (raw := next((path for path in paths if path.suffix.lower() not in SUFFIXES), None)):
+        raise BurstError(f"{raw}: a raw, and scores are of bursts simulated from sRGB photos. Give a folder of those.")
     return [load_photo(path) if path.suffix.lower() in SUFFIXES else load_raw(path) for path in paths]
 
 
