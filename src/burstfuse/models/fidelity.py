@@ -17,7 +17,7 @@ CHANCE = 1.2  # the mean square of 75 residuals passes this many times the noise
 
 
 def held_to_samples(rgb: np.ndarray, cloud: Cloud, window: Window) -> np.ndarray:
-    """The (H, W, 3) estimate `rgb` of `window`, moved toward the samples as far as it misses them by more than noise."""
+    """The (H, W, 3) estimate `rgb` of `window`, moved toward the samples that it misses by more than noise."""
     frames = [source for source in cloud.sources if isinstance(source, FrameSamples) and _is_on_grid(source)]
     if cloud.scale != 1 or not _cover_all_colours(frames):
         return rgb
