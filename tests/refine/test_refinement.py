@@ -222,3 +222,15 @@ def test_shake_reveals_a_broad_dark_band_on_a_striped_sensor():
     frames = refined([mosaic + band + 0.2 * READ * normal((SIZE[0], 1), n) for n, mosaic in enumerate(clean)])
 
     assert (values(frames[0]) - clean[0]).mean(0).std() < 0.7 * band.std()
+
+
+@pytest.mark.parametrize("count, shake", [(1, 0), (5, 0), (5, 2), (5, 5)])
+@pytest.mark.parametrize("letters", [30, 90])
+def test_a_noisy_page_of_equal_lines_gets_no_stripes(count, shake, letters):
+    page, noise = np.full((*texture(SIZE).shape[:2], 3), 200, np.uint8), NoiseModel.of(0.016, 0.04**2)
+    for y in range(20, len(page), 15):
+        cv2.putText(page, ("Every line is the same. " * 4)[:letters], (10, y), 0, 0.42, (20, 20, 20), 1, cv2.LINE_AA)
+
+    findings = found(refined(mosaics(page * np.float32(0.002), count, noise, shake=shake), noise))
+
+    assert max(findings.get("row_stripes", 0), findings.get("column_stripes", 0)) < 0.3

@@ -1,7 +1,8 @@
 """How strongly a sensor's rows or columns are offset.
 
 An offset runs the whole length of its line and has nothing in common with the next. So it shows as a ripple from line
-to line that both halves of the frame share, even where the scene is flat.
+to line that both halves of the frame share, even where the scene is flat. Print and railings ripple too, but not in
+every part of the frame alike, and they move with the scene.
 """
 
 from collections.abc import Sequence
@@ -10,12 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from burstfuse.align.frames import Aligned
 from burstfuse.guides.exposure import Exposure
-from burstfuse.refine.estimates import believed, robust_sigma
+from burstfuse.refine.estimates import SIGMAS, believed, robust_sigma
 from burstfuse.refine.profiles import nearby, profile_noise, step
 
 STRONGEST = 1.0  # read sigmas; cameras were measured at up to 0.2, and anything past this is the scene
+STRONGEST_UNPROVEN = 0.4  # the same where no shake could tell the two apart
 FAINTEST = 0.03  # sigmas of the noise in the flat places; a model averages too few pixels to bring out less
+PARTS, LEAST_PRODUCTS = 8, 16  # fewer lines than this do not tell their own spread
+CLEAR = 2  # lines of shift from which offsets no longer follow the scene: their second differences keep a sixth
+IN_STEP = 0.5  # share of the scene's ripple that two frames have in common, at up to half a line apart and aliased
 CLIPPED_SIGMAS = 3  # so that a few real lines, such as wires, weigh no more than noise
 
 
@@ -26,7 +32,8 @@ class Banding(NamedTuple):
     changing: float  # what is new in each; for a single frame, all of it
 
 
-def measure_banding(exposures: Sequence[Exposure], profiles: Sequence[np.ndarray], axis: int) -> Banding:
+def measure_banding(frames: Sequence[Aligned], profiles: Sequence[np.ndarray], axis: int) -> Banding:
+    exposures = [frame.exposure for frame in frames]
     found = [_ripples(exposure, axis, lines[..., 1]) for exposure, lines in zip(exposures, profiles, strict=True)]
     ripples, noises = zip(*found, strict=True)
     pairs = [(a[0] * b[1] + a[1] * b[0]) / 2 for a, b in combinations(ripples, 2)]
@@ -35,7 +42,12 @@ def measure_banding(exposures: Sequence[Exposure], profiles: Sequence[np.ndarray
     total, fixed, changing = (max(_mean(products), 0) for products in (own, shared, own - shared))
     if not fixed and not changing:  # only the two together stand out
         fixed, changing = total / 2, total / 2
-    most, least = STRONGEST**2 * float(exposures[0].sensor_noise.read[1]), FAINTEST**2 * min(noises)
+    moving, read = _moving(frames, ripples, axis), float(exposures[0].sensor_noise.read[1])
+    if (sensors := min(_quietest(own), float(own.mean()) - (moving or 0))) < (fixed + changing) / 2:
+        fixed, changing = (max(sensors, 0) * part / (fixed + changing + 1e-30) for part in (fixed, changing))
+    if moving is None and (fixed if pairs else fixed + changing) > STRONGEST_UNPROVEN**2 * read:
+        fixed, changing = 0.0, changing * bool(pairs)
+    most, least = STRONGEST**2 * read, FAINTEST**2 * min(noises)
     return Banding(*(variance * (least < variance < most) for variance in (fixed, changing)))
 
 
@@ -57,9 +69,32 @@ def _ripples(exposure: Exposure, axis: int, green: np.ndarray) -> tuple[np.ndarr
     return means.clip(-limit, limit), float(exposure.sensor_noise.variance(level * exposure.light, 1))
 
 
+def _quietest(products: np.ndarray) -> float:
+    """The most variance that the quietest part of the frame allows."""
+    parts = [part[part != 0] for part in np.array_split(products, PARTS)]
+    return min((_bound(part) for part in parts if len(part) >= LEAST_PRODUCTS), default=np.inf)
+
+
+def _bound(products: np.ndarray) -> float:
+    return float(products.mean()) + SIGMAS * _error(products)
+
+
+def _moving(frames: Sequence[Aligned], ripples: Sequence[np.ndarray], axis: int) -> float | None:
+    """The variance of the ripple that follows the scene; None unless some frames moved clear of each other."""
+    size, found = frames[0].exposure.frame.header.size, []
+    shifts = [float(frame.motion.displacement(size)[..., 1 - axis].mean()) for frame in frames]
+    for (a, first), (b, second) in combinations(zip(ripples, shifts, strict=True), 2):
+        if CLEAR <= abs(lag := round(first - second)) < a.shape[1] / 2:
+            moved = np.roll(a, lag, 1)
+            found.append((moved[0] * b[1] + moved[1] * b[0]) / 2)
+    return max(_mean(np.mean(found, 0)), 0) / IN_STEP if found else None
+
+
+def _error(products: np.ndarray) -> float:
+    """Of their mean. Second differences overlap, so that their products tell half as much as independent ones would."""
+    return float(products.std()) * (2 / len(products)) ** 0.5
+
+
 def _mean(products: np.ndarray) -> float:
     products = products[products != 0]
-    if len(products) < 2:
-        return 0.0
-    # Second differences overlap, so that their products tell half as much as independent ones would.
-    return believed(float(products.mean()), float(products.std()) * (2 / len(products)) ** 0.5)
+    return believed(float(products.mean()), _error(products)) if len(products) > 1 else 0.0

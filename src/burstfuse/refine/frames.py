@@ -55,11 +55,12 @@ def _with_even_lines(frames: list[Aligned], workers: Workers) -> tuple[list[Alig
     """Without lines of focus sensors; and how strongly what is left of the rows and of the columns is offset."""
 
     def examine(axis: int) -> tuple[np.ndarray, Banding]:
-        exposures = [frame.exposure for frame in _spread(_alike(frames), FRAMES_FOR_LINES)]
+        chosen = _spread(_alike(frames), FRAMES_FOR_LINES)
+        exposures = [frame.exposure for frame in chosen]
         lines = [profiles(exposure, axis) for exposure in exposures]
         is_mosaic = exposures[0].frame.colours.shape[2] == 1
         gains = line_gains(exposures, lines, axis) if is_mosaic else np.ones((1, 3))
-        return gains, measure_banding(exposures, lines, axis)
+        return gains, measure_banding(chosen, lines, axis)
 
     for _ in range(3):  # once for each axis and once to measure: lines along one show along the other too, more faintly
         (rows, row_banding), (columns, column_banding) = workers.each(STAGE, examine, (ROWS, COLUMNS))

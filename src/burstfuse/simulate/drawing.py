@@ -12,10 +12,12 @@ def overprint(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A square uint8 `photo` with text, a grating, hairlines or flat shapes on it."""
     side = 2 * len(photo)  # drawn large and reduced, as a lens and a sensor would
     canvas = cv2.resize(photo, (side, side), interpolation=cv2.INTER_CUBIC)
-    if rng.random() < 0.65:  # on paper
+    if is_page := rng.random() < 0.25:
+        canvas = _page(side, rng)
+    elif rng.random() < 0.65:  # on paper
         share = rng.choice([0.02, 0.15])
         canvas = cv2.addWeighted(canvas, share, np.full_like(canvas, _paint(rng)), 1 - share, 0)
-    for _ in range(rng.integers(1, 4)):
+    for _ in range(0 if is_page else rng.integers(1, 4)):
         ink = (_text, _grating, _grating, _hairlines, _hairlines, _shapes)[rng.integers(6)](side, rng).astype(
             np.float32
         ) / 255
@@ -47,6 +49,18 @@ def patches(side: int, rng: np.random.Generator) -> np.ndarray:
 def _paint(rng: np.random.Generator) -> np.ndarray:
     saturation = rng.choice([0.01, 0.05, 0.25, 1.0], p=[0.4, 0.24, 0.18, 0.18])
     return (255 * ((1 - saturation) * rng.beta(0.6, 0.6) + saturation * rng.random(3))).astype(np.uint8)
+
+
+def _page(side: int, rng: np.random.Generator) -> np.ndarray:
+    """Small print in several coloured inks, on light paper."""
+    page = np.full((side, side, 3), rng.uniform(170, 245) + rng.normal(0, 3, 3), np.uint8)
+    size, ink = rng.uniform(0.5, 1.3), np.zeros(3)
+    for y in range(int(rng.integers(20)), side, int(rng.uniform(30, 50) * size)):
+        if rng.random() < 0.6 or not ink.any():
+            ink = rng.uniform(10, 60) + rng.uniform(0, 170) * rng.beta(0.3, 0.6, 3)
+        words = "".join(rng.choice(LETTERS, 30))
+        cv2.putText(page, words, (0, y), 0, size, ink.tolist(), int(rng.integers(1, 3)), cv2.LINE_AA)
+    return np.ascontiguousarray(np.rot90(page, rng.choice([0, 0, 1])))
 
 
 def _text(side: int, rng: np.random.Generator) -> np.ndarray:

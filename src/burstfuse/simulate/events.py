@@ -27,7 +27,9 @@ def mover(light: np.ndarray, pixel: float, rng: Generator) -> Event:
     other = cv2.flip(light, -1)
     if rng.random() < 0.4:  # it differs in colour or brightness, more than in detail
         tint = np.exp(rng.normal(0, 0.5, 3))
-        other = cv2.transform(cv2.blur(light, rng.choice([1, 15], 2).tolist()), np.diag(tint / tint.mean() ** rng.integers(2)))
+        other = cv2.transform(
+            cv2.blur(light, rng.choice([1, 15], 2).tolist()), np.diag(tint / tint.mean() ** rng.integers(2))
+        )
     behind = cv2.blendLinear(other, light, contrast * subject, 1 - contrast * subject)
     if rng.random() < 0.3:  # it arrives only after the first frame
         light, behind = behind, light

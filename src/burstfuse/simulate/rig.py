@@ -84,7 +84,7 @@ def random_rig(
     oversample = 2 if lights == "windows" or (scale == 1 and rng.random() < 0.15) else 1
     kind, pixel = rng.choice(["bayer", "xtrans", "linear", "mono"], p=[0.82, 0.14, 0.02, 0.02]), scale * oversample
     world = worlds.photographed(
-        photos, (side + 2 * MARGIN) * oversample, kind == "mono", 0.13 if scale == 1 else 0.3, rng
+        photos, (side + 2 * MARGIN) * oversample, kind == "mono", 0.16 if scale == 1 else 0.3, rng
     )
     if kind != "mono" and rng.random() < (0.025 if scale == 1 else 0.12):
         world = worlds.painted(world, pixel, rng)
