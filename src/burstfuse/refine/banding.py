@@ -17,10 +17,10 @@ from burstfuse.refine.estimates import SIGMAS, believed, robust_sigma
 from burstfuse.refine.profiles import nearby, profile_noise, step
 
 STRONGEST = 1.0  # read sigmas; cameras were measured at up to 0.2, and anything past this is the scene
-STRONGEST_UNPROVEN = 0.4  # the same where no shake could tell the two apart
+STRONGEST_UNPROVEN = 0.4  # the same unless shake shows that the scene has no ripple
 FAINTEST = 0.03  # sigmas of the noise in the flat places; a model averages too few pixels to bring out less
 PARTS, LEAST_PRODUCTS = 8, 16  # fewer lines than this do not tell their own spread
-CLEAR = 2  # lines of shift from which offsets no longer follow the scene: their second differences keep a sixth
+CLEAR = 3  # lines of shift from which the second differences of offsets have nothing in common
 IN_STEP = 0.5  # share of the scene's ripple that two frames have in common, at up to half a line apart and aliased
 CLIPPED_SIGMAS = 3  # so that a few real lines, such as wires, weigh no more than noise
 
@@ -45,10 +45,10 @@ def measure_banding(frames: Sequence[Aligned], profiles: Sequence[np.ndarray], a
     moving, read = _moving(frames, ripples, axis), float(exposures[0].sensor_noise.read[1])
     if (sensors := min(_quietest(own), float(own.mean()) - (moving or 0))) < (fixed + changing) / 2:
         fixed, changing = (max(sensors, 0) * part / (fixed + changing + 1e-30) for part in (fixed, changing))
-    if moving is None and (fixed if pairs else fixed + changing) > STRONGEST_UNPROVEN**2 * read:
-        fixed, changing = 0.0, changing * bool(pairs)
-    most, least = STRONGEST**2 * read, FAINTEST**2 * min(noises)
-    return Banding(*(variance * (least < variance < most) for variance in (fixed, changing)))
+    if fixed + changing > (STRONGEST if moving == 0 else STRONGEST_UNPROVEN) ** 2 * read:
+        return Banding(0.0, 0.0)
+    least = FAINTEST**2 * min(noises)
+    return Banding(*(variance * (variance > least) for variance in (fixed, changing)))
 
 
 def _ripples(exposure: Exposure, axis: int, green: np.ndarray) -> tuple[np.ndarray, float]:
