@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["Burst", "BurstError", "NoiseModel", "Renderer", "Result", "Samples", "merge", "reconstruct"]
+__all__ = ["Burst", "BurstError", "Development", "NoiseModel", "Renderer", "Result", "Samples", "merge", "reconstruct"]
 
 if TYPE_CHECKING:
     from burstfuse.core.errors import BurstError
@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from burstfuse.fusion.result import Result
     from burstfuse.fusion.scattered import Samples, reconstruct
     from burstfuse.models.renderer import Renderer
+    from burstfuse.output.development import Development
 
 _HOMES = {
     "Burst": "fusion.burst",
     "BurstError": "core.errors",
+    "Development": "output.development",
     "NoiseModel": "core.noise",
     "Renderer": "models.renderer",
     "Result": "fusion.result",

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import os
+import re
 import unicodedata
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from urllib.parse import unquote
 
 import pytest
 import scenes
@@ -140,3 +142,36 @@ def test_a_new_option_changes_a_key_only_when_it_is_used(located, monkeypatch):
     )
 
     assert usual == unused != used
+
+
+def test_an_option_counts_only_for_the_files_that_it_changes(located, cli):
+    def status(*flags):
+        return batch(cli, located.parent, *flags)[0]["status"]
+
+    both = "--format", "dng", "--format", "jpg", "--compact", "--exposure", 1, "--white-balance", "5000,10"
+
+    assert [status(*both), status(*both), status("--compact", "--size", 32)] == ["merged", "skipped", "skipped"]
+    assert [status(), status("--format", "jpg"), status(*both, "--sharpen", 1)] == ["failed"] * 3
+    assert [status(*both, "--sidecar"), status(*both, "--sidecar")] == ["merged", "skipped"]
+
+
+def test_an_exr_is_known_again(located, cli):
+    pytest.importorskip("OpenEXR")
+
+    assert [batch(cli, located.parent, "--format", "exr")[0]["status"] for _ in "12"] == ["merged", "skipped"]
+
+
+def test_one_page_links_every_burst_s_own_also_after_a_second_run(tmp_path, cli):
+    card, out = tmp_path / "card", tmp_path / "private folder"
+    photos(card, "a.dng", "day 2/b&#.dng")
+    (card / "empty.dng").touch()
+
+    for status in ("merged", "skipped"):
+        assert len(inputs(batch(cli, card, "-o", out, "--report", out / "card.html"), status)) == 2
+        page = (out / "card.html").read_text("utf-8")
+        links = [out / unquote(link) for link in re.findall('href="([^"]*)"', page)]
+        assert links == [out / "a_merged.html", out / "day 2" / "b&#_merged.html"] and all(map(Path.exists, links))
+        assert page.count('src="data:image/jpeg') == 2 and "empty.dng" in page and str(tmp_path) not in page
+
+    (out / "mine.html").write_text("mine")
+    assert cli("batch", card, "-o", out, "--report", out / "mine.html").refused("--force")

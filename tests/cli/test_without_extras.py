@@ -5,7 +5,9 @@ import sys
 
 import pytest
 
-WITHOUT = "import sys; sys.modules.update(torch=None, distributed=None, demosaicnet=None)\n"
+WITHOUT = (
+    "import sys; sys.modules.update(torch=None, distributed=None, demosaicnet=None, lensfunpy=None, OpenEXR=None)\n"
+)
 
 
 def python(script, *arguments):
@@ -26,7 +28,7 @@ def beside_the_burst(folder, monkeypatch):
     "lines",
     [
         ["demo", "score burstfuse-demo/before_after.png burstfuse-demo/before_after.png"],
-        ["merge burst --report report.html -o out.jpg", "batch burst", "kernels burst --at 30,30"],
+        ["merge burst --report report.html -o out.jpg", "batch burst", "info burst", "kernels burst --at 30,30"],
         ["merge burst --model average -o a.dng", "merge burst --model wronski -o b.dng"],
     ],
 )
@@ -34,6 +36,11 @@ def test_a_photographer_needs_no_extra(lines):
     for line in lines:
         done = burstfuse(line)
         assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(("line", "extra"), [("merge burst --lens-profile", "lens"), ("merge burst -o a.exr", "exr")])
+def test_lens_profiles_and_openexr_name_their_extras(line, extra):
+    assert f'pip install ".[{extra}]"' in burstfuse(line).stderr
 
 
 def test_scattered_samples_need_no_extra():

@@ -19,7 +19,7 @@ def merged(folder, tags, **options):
 @pytest.mark.parametrize("scale", [1, 2])
 @pytest.mark.parametrize(("orientation", "turns"), [(1, 0), (3, 2), (6, -1), (8, 1)])
 def test_both_crops_apply_in_the_sensor_s_orientation_at_any_scale(tmp_path, scale, orientation, turns):
-    result = merged(tmp_path, [*DEFAULT_CROP, USER_CROP, (274, "H", 1, orientation)], scale=scale)
+    result = merged(tmp_path, [*DEFAULT_CROP, USER_CROP, (274, "H", 1, orientation)], scale=scale, sharpen=0)
 
     expected = result.look().apply(result.rgb[4 * scale : 28 * scale, 32 * scale : 92 * scale])
 

@@ -226,7 +226,7 @@ def test_a_burst_at_twice_the_size_beats_enlarging_its_merge():
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_pictures_come_out_upright_and_crops_count_from_there(tmp_path, orientation):
     paths = scenes.write_frames(tmp_path, mosaics(texture((64, 96)), 1, QUIET), [(274, "H", 1, orientation)])
-    result = burstfuse.merge(paths)
+    result = burstfuse.merge(paths, sharpen=0)
     sensor = Image.fromarray(result.look().apply(result.rgb))
     sensor.getexif()[274] = orientation
 

@@ -11,7 +11,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from burstfuse.batch.labels import Label, holds_private_tags, job_key, read_label
+from burstfuse.batch.labels import Label, holds_private_tags, job_key, read_label, spelled_writing
 from burstfuse.core.errors import BurstError, is_interrupt
 from burstfuse.core.frame import Header
 from burstfuse.core.parallel import Workers
@@ -21,8 +21,11 @@ from burstfuse.fusion import pipeline
 from burstfuse.fusion.burst import Burst, check_headers
 from burstfuse.fusion.options import Options
 from burstfuse.fusion.result import Result, check_output
+from burstfuse.output.development import USUAL, Development
+from burstfuse.output.editors import sidecar_of
 
 Record = dict[str, Any]
+PAGE = ".html"  # the suffix of a burst's report, which is an output like the others
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,9 @@ class Settings:
     force: bool = False
     keep_private: bool = False
     replaceable: frozenset[Path] = frozenset()  # outputs that may be replaced even without `force`
+    development: Development = USUAL
+    compact: bool = False
+    sidecar: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,8 +56,12 @@ class Job:
         return [Path(f"{self.stems[0]}_merged{number}{suffix}") for suffix in self.settings.suffixes]
 
     @cached_property
-    def key(self) -> str:
-        return job_key(self.headers, self.settings.options, self.settings.layout)
+    def keys(self) -> dict[str, str]:
+        """For each suffix, what stands for the frames and for the options that bear on such a file."""
+        s = self.settings
+        writings = {suffix: spelled_writing(suffix, s.development, compact=s.compact) for suffix in s.suffixes}
+        keys = {writing: job_key(self.headers, s.options, s.layout, writing) for writing in set(writings.values())}
+        return {suffix: keys[writing] for suffix, writing in writings.items()}
 
     def in_the_way(self) -> list[Path]:
         """The outputs whose names are taken by anything but this job's finished work."""
@@ -68,7 +78,8 @@ class Job:
             atomic.remove_leftovers(path)
         if pending := [path for path in self.outputs if not self._is_done(path)]:
             for path in pending:
-                check_output(path, [header.path for header in self.headers], force=self._may_replace(path))
+                inputs = [header.path for header in self.headers]
+                check_output(path, inputs, force=self._may_replace(path), formats=self.settings.suffixes)
         elif (label := self._label_in(self.outputs[0])) and label.apart is not None:
             return label.apart
         check_headers(self.headers)
@@ -115,10 +126,8 @@ class Job:
         return Job([self.headers[n] for n in indices], [self.stems[n] for n in indices], settings, namesake)
 
     def _write(self, result: Result, apart: frozenset[int]) -> Record:
-        private, whole = self.settings.keep_private, result.summary.frames_used == len(self.headers)
-        labelled = replace(result, label=Label(self.key, apart, private).text(whole=whole))
         try:
-            written = [self._save(labelled, path) for path in self.outputs]
+            written = [self._save(result, path, apart) for path in self.outputs]
         except Exception as error:
             return self.failure(error, apart)
         return (
@@ -127,11 +136,18 @@ class Job:
             else self.record("skipped", apart)
         )
 
-    def _save(self, result: Result, path: Path) -> bool:
+    def _save(self, result: Result, path: Path, apart: frozenset[int]) -> bool:
         if self._is_done(path):
             return False
+        s, whole = self.settings, result.summary.frames_used == len(self.headers)
+        result = replace(result, label=Label(self.keys[path.suffix], apart, s.keep_private).text(whole=whole))
         try:
-            result.save(path, force=self._may_replace(path), keep_private=self.settings.keep_private)
+            force = self._may_replace(path)
+            if path.suffix == PAGE:
+                result.save_report(path, force=force, development=s.development)
+            else:
+                switches = {"keep_private": s.keep_private, "compact": s.compact, "sidecar": s.sidecar}
+                result.save(path, force=force, development=s.development, **switches)
         except BurstError:
             if not self._is_done(path):  # by another run, meanwhile
                 raise
@@ -141,7 +157,7 @@ class Job:
     def _label_in(self, path: Path) -> Label | None:
         """None unless `path` came from these frames and options."""
         label = read_label(path, len(self.headers))
-        return label if label and label.key == self.key else None
+        return label if label and label.key == self.keys[path.suffix] else None
 
     def _may_replace(self, path: Path) -> bool:
         return self.settings.force or path in self.settings.replaceable or self._label_in(path) is not None
@@ -150,6 +166,8 @@ class Job:
         if self.settings.force or path in self.settings.replaceable or not (label := self._label_in(path)):
             return False
         if path.suffix == ".dng":  # it keeps the private tags either way
+            return not self.settings.sidecar or os.path.lexists(sidecar_of(path))
+        if path.suffix in (".exr", PAGE):  # and these never do
             return True
         unlabelled = not label.private and holds_private_tags(path)
         if unlabelled and not self.settings.keep_private:  # its owner may have tagged it since

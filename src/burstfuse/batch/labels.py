@@ -16,11 +16,13 @@ from burstfuse.files.find import own_tags
 from burstfuse.files.ifd import Code
 from burstfuse.fusion.models import model_name
 from burstfuse.fusion.options import Options
+from burstfuse.output.development import USUAL, Development
 
 # These are in every key. Any other field counts only when it is not at its default, so adding one changes no key.
 ALWAYS_SPELLED = {
     Options: ("reference", "model", "device", "scale", "denoise", "crop", "ca", "distortion", "threads"),
     Layout: ("cfa", "black", "white"),
+    Development: (),
 }
 FINGERPRINT_BYTES = 4096
 DESCRIPTION = re.compile(r"Merged from (\d{1,9}) frames?\. (?:Apart 0x([0-9a-f]+)\. )?(Private\. )?Job (\w+)$")
@@ -38,11 +40,21 @@ class Label:
         return f"{apart}{'Private. ' * self.private}Job {self.key}"
 
 
-def job_key(headers: Sequence[Header], options: Options, layout: Layout | None) -> str:
+def job_key(headers: Sequence[Header], options: Options, layout: Layout | None, writing: str = "") -> str:
+    """`writing` is as `spelled_writing` gives it."""
     frames = [(header.time, _fingerprint(Path(header.name))) for header in headers]
     choices = replace(options, threads=None, device="auto", model=model_name(options.model))
-    text = f"({frames!a}, {_spelled(choices)}, {layout and _spelled(layout)})"
+    text = f"({frames!a}, {_spelled(choices)}, {layout and _spelled(layout)}){writing}"
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def spelled_writing(suffix: str, development: Development, *, compact: bool) -> str:
+    """The choices that bear on a file with this `suffix`; empty where they are the defaults."""
+    if suffix == ".dng":
+        return "compact" * compact
+    if suffix != ".jpg":
+        development = replace(development, quality=USUAL.quality)
+    return "" if development == USUAL else _spelled(development)
 
 
 def read_label(path: Path, frames: int) -> Label | None:

@@ -3,10 +3,11 @@
 import json
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from enum import StrEnum
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -15,11 +16,17 @@ from burstfuse.cli import parameters as p
 from burstfuse.cli.console import complain, progress_bar, say
 from burstfuse.core.extras import require
 
+if TYPE_CHECKING:
+    from burstfuse.files.bare import Layout
+    from burstfuse.fusion.options import Options
+    from burstfuse.output.development import Development
+
 
 class Format(StrEnum):
-    DNG, TIF, PNG, JPG = "dng", "tif", "png", "jpg"
+    DNG, TIF, PNG, JPG, EXR = "dng", "tif", "png", "jpg", "exr"
 
 
+@p.with_groups
 def batch(
     folder: Annotated[Path, Argument(help="A shoot; its sub-folders are searched too.")],
     output: Annotated[
@@ -27,27 +34,20 @@ def batch(
         Option("--output", "-o", metavar="FOLDER", help="Where to write.", show_default="beside the frames"),
     ] = None,
     formats: Annotated[list[Format] | None, Option("--format", help="May be repeated.", show_default="dng")] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a page for each burst, and this one to link them.")
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only show how the files are grouped.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print one line of JSON for each burst.")] = False,
     gap: Annotated[float, Option(min=0, metavar="SECONDS", help="The longest pause within a burst.")] = 2,
     min_frames: Annotated[int, Option(min=1, metavar="N", help="Pass over shorter bursts.")] = 1,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
-    reference: p.Reference = None,
-    model: p.Model = "fast",
-    device: p.DeviceChoice = p.Device.AUTO,
-    threads: p.Threads = None,
-    force: p.Force = False,
-    keep_private: p.KeepPrivate = False,
     quiet: p.Quiet = False,
-    scale: p.Scale = 1,
-    denoise: p.Denoise = 1,
-    crop: p.Crop = None,
-    no_ca: p.NoFringes = False,
-    distortion: p.Distortion = None,
-    no_distortion: p.NoDistortion = False,
-    cfa: p.Cfa = None,
-    black: p.Black = None,
-    white: p.White = None,
+    *,
+    options: "Options",
+    writing: p.Writing,
+    development: "Development",
+    layout: "Layout | None",
 ) -> None:
     """Find every burst in a folder and merge each. Run it again to go on where it stopped."""
     from burstfuse.files.find import as_path
@@ -56,25 +56,31 @@ def batch(
     if scheduler:  # the workers have folders of their own
         require("cluster", "--scheduler")
         folder, output = folder.resolve(), output.resolve()
-        model = str(Path(model).resolve()) if Path(model).is_file() else model
-    options = p.options(
-        reference, model, device, threads, p.picture(scale, denoise, crop, no_ca, distortion, no_distortion)
-    )
-    layout = p.layout(cfa, black, white)
-    from burstfuse.batch import grouping, jobs, runners
+        if Path(model := str(options.model)).is_file():
+            options = replace(options, model=str(Path(model).resolve()))
+    from burstfuse.batch import grouping, index, jobs, runners
     from burstfuse.batch.search import search
     from burstfuse.core.parallel import Workers
     from burstfuse.fusion.models import check_model, load_model
+    from burstfuse.output.pictures import check_format
 
-    check_model(model)
-    if not (dry_run or scheduler):
-        load_model(model, options.device)  # what no burst could merge with is refused once
-    suffixes = tuple(dict.fromkeys(f".{name}" for name in formats or [Format.DNG]))
-    counts: Counter[str] = Counter()
+    check_model(options.model)
+    if not (dry_run or scheduler):  # what no burst could merge with is refused once
+        load_model(options.model, options.device)
+        if options.lens_profile:
+            require("lens", "A lens profile")
+    suffixes = tuple(dict.fromkeys(f".{name}" for name in formats or [Format.DNG])) + (jobs.PAGE,) * bool(report)
+    for suffix in suffixes:
+        check_format(output / f"*{suffix}", development)
+    settings = jobs.Settings(options, layout, suffixes, development=development, **writing._asdict())
+    report = None if report is None or dry_run else as_path(report)
+    if report:
+        index.check(report, force=writing.force)
+    told: list[jobs.Record] = []
     with progress_bar(quiet) as progress:
         found = search(folder, bare=layout is not None)
-        bursts, unreadable = grouping.find_bursts(found.frames, layout, gap, Workers(threads, progress))
-        planned = jobs.plan(bursts, folder, output, jobs.Settings(options, layout, suffixes, force, keep_private))
+        bursts, unreadable = grouping.find_bursts(found.frames, layout, gap, Workers(options.threads, progress))
+        planned = jobs.plan(bursts, folder, output, settings)
         left = [_left("failed", [path], error=why) for path, why in (found.failed | unreadable).items()]
         left += [_left("ignored", [path], reason=why) for path, why in found.ignored.items()]
         for burst in (burst for burst in bursts if len(burst) < min_frames):
@@ -86,8 +92,11 @@ def batch(
         else:
             records = runners.run_on_cluster(planned, scheduler) if scheduler else runners.run_here(planned, progress)  # type: ignore[assignment]
         for record in chain(left, records):
-            counts[str(record["status"])] += 1
+            told.append(record)
             _tell(record, as_json, quiet)
+    if report:
+        index.write(report, told, folder, force=writing.force)
+    counts = Counter(record["status"] for record in told)
     if not (quiet or as_json):
         say(", ".join(f"{count} {status}" for status, count in counts.items()))
     raise typer.Exit(1 if counts["failed"] else 0)

@@ -44,6 +44,17 @@ def info(files: p.Files, cfa: p.Cfa = None, black: p.Black = None, white: p.Whit
     raise typer.Exit(1)
 
 
+def _profile(frame: "Frame") -> str:
+    from burstfuse.files import lensfun
+
+    try:
+        found = lensfun.corrections(frame)
+    except BurstError as error:
+        return "none: " + str(error).removeprefix(f"{frame.header.name}: ")
+    has = {"distortion": found.warp, "fringes": found.warp and found.warp.corrects_fringes, "vignetting": found.shading}
+    return f"{found.profile} ({', '.join(name for name, present in has.items() if present) or 'empty'})"
+
+
 def _facts(frame: "Frame") -> dict[str, str]:
     from burstfuse.calibrate.noise import noise_models
     from burstfuse.files import ifd
@@ -62,6 +73,7 @@ def _facts(frame: "Frame") -> dict[str, str]:
         "camera": header.camera or "unknown",
         "sensor": f"{header.size[1]} x {header.size[0]}, {pattern_name(frame)}, {orientation}",
         "lens": ifd.text(frame.metadata.exif, ifd.Code.LENS_MODEL) or "unknown",
+        "lens profile": _profile(frame),
         "settings": str(header.settings) or "unknown",
         "taken": f"{header.time:%Y-%m-%d %H:%M:%S}" if header.time else "unknown",
         "levels": f"{levels.span / levels.step:.0f} from black to white, {clipped:.2%} clipped",

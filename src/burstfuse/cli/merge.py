@@ -2,14 +2,20 @@
 
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from burstfuse.cli import parameters as p
 from burstfuse.cli.console import progress_bar, say
 
+if TYPE_CHECKING:
+    from burstfuse.files.bare import Layout
+    from burstfuse.fusion.options import Options
+    from burstfuse.output.development import Development
 
+
+@p.with_groups
 def merge(
     files: p.Files,
     output: Annotated[
@@ -18,53 +24,41 @@ def merge(
             "--output",
             "-o",
             metavar="FILE",
-            help="A .dng, .tif, .png or .jpg; may be repeated.",
+            help="A .dng, .tif, .png, .jpg or .exr; may be repeated.",
             show_default="a DNG beside the first frame",
         ),
     ] = None,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Also write a page about the merge.")] = None,
-    reference: p.Reference = None,
-    model: p.Model = "fast",
-    device: p.DeviceChoice = p.Device.AUTO,
-    threads: p.Threads = None,
-    force: p.Force = False,
-    keep_private: p.KeepPrivate = False,
     quiet: p.Quiet = False,
-    scale: p.Scale = 1,
-    denoise: p.Denoise = 1,
-    crop: p.Crop = None,
-    no_ca: p.NoFringes = False,
-    distortion: p.Distortion = None,
-    no_distortion: p.NoDistortion = False,
-    cfa: p.Cfa = None,
-    black: p.Black = None,
-    white: p.White = None,
+    *,
+    options: "Options",
+    writing: p.Writing,
+    development: "Development",
+    layout: "Layout | None",
 ) -> None:
     """Merge one burst, or one raw, into a linear DNG or a finished picture."""
     start = time.perf_counter()
-    options = p.options(
-        reference, model, device, threads, p.picture(scale, denoise, crop, no_ca, distortion, no_distortion)
-    )
-    layout = p.layout(cfa, black, white)
     from burstfuse.core.parallel import Workers
     from burstfuse.files.find import as_path
     from burstfuse.fusion import pipeline
     from burstfuse.fusion.burst import read_headers
     from burstfuse.fusion.result import REPORT_FORMATS, check_output
+    from burstfuse.output.pictures import check_format
 
     headers = read_headers(files, layout)
     first, inputs = Path(headers[0].name), [header.path for header in headers]
     outputs = list(dict.fromkeys(map(as_path, output or [first.with_name(f"{first.stem}_merged.dng")])))
     for path in outputs:
-        check_output(path, inputs, force=force)
+        check_format(path, development)
+        check_output(path, inputs, force=writing.force)
     if report:
-        check_output(as_path(report), inputs, force=force, formats=REPORT_FORMATS)
+        check_output(as_path(report), inputs, force=writing.force, formats=REPORT_FORMATS)
     with progress_bar(quiet) as progress:
-        workers = Workers(threads, progress)
+        workers = Workers(options.threads, progress)
         result = pipeline.run(pipeline.read(headers, options, workers, layout), options, workers)
-        workers.each("write", lambda path: result.save(path, force=force, keep_private=keep_private), outputs)
+        workers.each("write", lambda path: result.save(path, development=development, **writing._asdict()), outputs)
         if report:
-            result.save_report(report, force=force)
+            result.save_report(report, force=writing.force, development=development)
     if quiet:
         return
     summary, (height, width) = result.summary, result.rgb.shape[:2]

@@ -21,6 +21,11 @@ def srgb_encode(linear: np.ndarray) -> np.ndarray:
     return np.where(x > SRGB_KNEE, 1.055 * x ** (1 / 2.4) - 0.055, 12.92 * x)
 
 
+def srgb_decode(encoded: np.ndarray) -> np.ndarray:
+    """The inverse of `srgb_encode`."""
+    return np.where(encoded > 12.92 * SRGB_KNEE, ((encoded + 0.055) / 1.055) ** 2.4, encoded / 12.92)
+
+
 def is_camera_matrix(xyz_to_camera: np.ndarray) -> bool:
     """False for the zeros and nonsense that stand in for an unknown matrix."""
     if not np.isfinite(xyz_to_camera).all() or (xyz_to_camera @ SRGB_TO_XYZ).sum(1).min() <= 1e-3:

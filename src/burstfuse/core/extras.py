@@ -7,6 +7,8 @@ from burstfuse.core.errors import BurstError
 EXTRAS = {
     "research": ("torch", "PyTorch"),
     "cluster": ("distributed", "Dask"),
+    "lens": ("lensfunpy", "Lensfun"),
+    "exr": ("OpenEXR", "OpenEXR"),
     "baselines": ("demosaicnet", "Demosaicnet"),
 }
 

@@ -111,3 +111,4 @@ class Lens:
     shading: tuple[Shading, ...] = ()
     other_warps: tuple[bytes, ...] = ()  # whole opcodes that cannot be applied here, and go on to the output DNG
     warp_opcodes: tuple[bytes, ...] = ()  # `warp` as the file gave it, and any stand-in for older readers
+    profile: str = ""  # the name of the Lensfun profile that gave `warp` or `shading`

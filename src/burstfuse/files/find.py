@@ -1,6 +1,7 @@
 """From what users type (files, folders, patterns) to the raw files that they mean."""
 
 import glob
+import html
 import io
 import os
 import re
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from burstfuse.core.errors import BurstError
-from burstfuse.core.tags import Tags
+from burstfuse.core.tags import ASCII, Tag, Tags
 from burstfuse.files import ifd
 from burstfuse.files.ifd import Code
 
@@ -21,7 +22,7 @@ RAW_SUFFIXES = {
     ".sr2", ".srf", ".srw", ".sti", ".x3f",
 }  # fmt: skip
 BARE_SUFFIXES = {".tif", ".tiff", ".png"}
-DEVELOPED_SUFFIXES = {".jpg", ".jpeg", ".heic", ".heif", ".hif", ".avif", ".webp", ".jxl"}
+DEVELOPED_SUFFIXES = {".jpg", ".jpeg", ".heic", ".heif", ".hif", ".avif", ".exr", ".webp", ".jxl"}
 SIDECAR_SUFFIXES = {".xmp", ".pp3", ".dop", ".thm", ".aae", ".wav", ".arp", ".on1", ".html"}
 SOFTWARE = "burstfuse"
 RAW_NEEDED = (
@@ -30,6 +31,9 @@ RAW_NEEDED = (
 )
 
 TAGS_WITHIN = 1 << 17  # bytes: a JPEG's or PNG's EXIF block has 64 KB at most, and only a profile comes before it
+
+EXR_MAGIC, HTML_MAGIC = b"v/1\x01", b"<!doctype html>"
+EXR_ATTRIBUTES = {Code.SOFTWARE: "software", Code.DESCRIPTION: "comments", Code.COPYRIGHT: "owner"}
 
 PathLike = str | os.PathLike[str]
 
@@ -104,6 +108,9 @@ def own_tags(path: Path) -> tuple[Tags, Tags]:
     try:
         with path.open("rb") as file:
             start = file.read(TAGS_WITHIN)
+            if start.startswith((EXR_MAGIC, HTML_MAGIC)):
+                first = _exr_tags(start) if start.startswith(EXR_MAGIC) else _page_tags(start)
+                return first if ifd.text(first, Code.SOFTWARE).startswith(SOFTWARE) else {}, {}
             # A JPEG or PNG holds its tags as a small TIFF near its start.
             tiff = file if start[:2] in (b"II", b"MM") else io.BytesIO(start[start.find(ifd.MAGIC) :])
             if ifd.text(first := ifd.read(tiff), Code.SOFTWARE).startswith(SOFTWARE):
@@ -116,6 +123,23 @@ def own_tags(path: Path) -> tuple[Tags, Tags]:
 def own_description(path: Path) -> str:
     """The description in a file that burstfuse wrote; empty for any other file."""
     return ifd.text(own_tags(path)[0], Code.DESCRIPTION)
+
+
+def _exr_tags(header: bytes) -> Tags:
+    """An attribute is its name, its type, its length and its value."""
+    values = {code: header.partition(name.encode() + b"\0string\0")[2] for code, name in EXR_ATTRIBUTES.items()}
+    return {code: Tag(ASCII, rest[4 : 4 + int.from_bytes(rest[:4], "little")]) for code, rest in values.items()}
+
+
+def _page_tags(head: bytes) -> Tags:
+    names = {Code.SOFTWARE: "generator", Code.DESCRIPTION: "description"}
+    return {code: Tag.of_text(page_field(head, name)) for code, name in names.items()}
+
+
+def page_field(head: bytes, name: str) -> str:
+    """From the start of a page that burstfuse wrote; empty if it has no such <meta>."""
+    value = head.partition(f'<meta name="{name}" content="'.encode())[2].partition(b'"')[0]
+    return html.unescape(value.decode(errors="replace"))
 
 
 def _listing(folder: Path) -> list[Path]:

@@ -79,6 +79,11 @@ def text(properties: Properties, name: str) -> str:
     return "".join(ElementTree.fromstring(_document([properties.get(name, "")])).itertext()).strip()
 
 
+def simple(name: str, value: str) -> Properties:
+    """One property that holds text. XML cannot hold control characters."""
+    return {name: ElementTree.tostring(_simple(name, "".join(filter(str.isprintable, value))), "unicode")}
+
+
 def packet(properties: Properties, *, private: bool, most_bytes: int = MOST_BYTES) -> bytes:
     """Empty if there is nothing to say. The longest properties are left out until the rest fit."""
     chosen = sorted((xml for name, xml in properties.items() if private or _among(name, SHAREABLE)), key=len)
@@ -87,6 +92,11 @@ def packet(properties: Properties, *, private: bool, most_bytes: int = MOST_BYTE
         room -= len(xml.encode())
         kept += [xml] if room >= 0 else []
     return _document(kept) if kept else b""
+
+
+def sidecar(properties: Properties, edits: str) -> bytes:
+    """`edits` is the XML of further properties, which declare their own namespace."""
+    return _document([*(xml for name, xml in properties.items() if _among(name, SHAREABLE)), edits])
 
 
 def _document(properties: list[str]) -> bytes:

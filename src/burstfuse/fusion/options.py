@@ -11,6 +11,7 @@ from burstfuse.fusion.models import ModelChoice
 
 LARGEST_SCALE = 3
 MOST_DENOISE = 2
+MOST_SHARPEN = 2
 MOST_THREADS = 1024
 DEVICES = ("auto", "cpu", "cuda", "mps")
 
@@ -28,12 +29,21 @@ class Options:
     ca: bool = True
     distortion: bool | tuple[float, float] = True
     threads: int | None = None
+    sharpen: float | None = None
+    lens_profile: bool | str = False
 
     def __post_init__(self) -> None:
         if not (is_number(self.scale) and 1 <= self.scale <= LARGEST_SCALE):
             raise wrong_argument("scale", self.scale, f"a number from 1 to {LARGEST_SCALE}")
         if not (is_number(self.denoise) and 0 <= self.denoise <= MOST_DENOISE):
             raise wrong_argument("denoise", self.denoise, f"a number from 0 to {MOST_DENOISE}")
+        if self.sharpen is not None:
+            if not (is_number(self.sharpen) and 0 <= self.sharpen <= MOST_SHARPEN):
+                raise wrong_argument("sharpen", self.sharpen, f"a number from 0 to {MOST_SHARPEN}")
+            object.__setattr__(self, "sharpen", float(self.sharpen))
+        named = isinstance(self.lens_profile, str) and self.lens_profile.strip()
+        if not (named or isinstance(self.lens_profile, bool | np.bool_)):
+            raise wrong_argument("lens_profile", self.lens_profile, "True, False or the lens's name")
         if self.threads is not None and not (is_whole(self.threads) and 1 <= self.threads <= MOST_THREADS):
             raise wrong_argument("threads", self.threads, f"a whole number from 1 to {MOST_THREADS}")
         if self.reference is not None and not is_whole(self.reference):

@@ -8,19 +8,19 @@ from typing import NamedTuple
 from burstfuse.align.frames import Aligned, align
 from burstfuse.calibrate.frames import Calibration, calibrate
 from burstfuse.core import limits
-from burstfuse.core.errors import BurstError
+from burstfuse.core.errors import BurstError, wrong_argument
 from burstfuse.core.frame import Header
 from burstfuse.core.parallel import Progress, Workers
 from burstfuse.files.bare import Layout
 from burstfuse.files.find import PathLike
 from burstfuse.fusion.burst import Burst, read_burst, read_headers, release_spilled
 from burstfuse.fusion.finish import finish
-from burstfuse.fusion.framing import correct_lens, frame_output, manual_warp
+from burstfuse.fusion.framing import correct_lens, frame_output, manual_warp, with_lens_profile
 from burstfuse.fusion.gather import gather
 from burstfuse.fusion.models import ModelChoice, check_model, load_model, model_name
 from burstfuse.fusion.options import Options
 from burstfuse.fusion.result import Result
-from burstfuse.fusion.summarise import summarise
+from burstfuse.fusion.summarise import movement_notes, summarise
 from burstfuse.models.tiling import render
 from burstfuse.refine.frames import refine
 from burstfuse.samples.geometry import Geometry
@@ -44,9 +44,11 @@ def merge(
     device: str = "auto",
     scale: float = 1.0,
     denoise: float = 1.0,
+    sharpen: float | None = None,
     crop: tuple[int, int, int, int] | None = None,
     ca: bool = True,
     distortion: bool | tuple[float, float] = True,
+    lens_profile: bool | str = False,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Result:
@@ -60,16 +62,21 @@ def merge(
         device: "auto", "cpu", "cuda" or "mps".
         scale: From 1 to 3: the output has round(scale * H) x round(scale * W) pixels.
         denoise: From 0 to 2. Below 1 leaves grain; above 1 smooths more.
+        sharpen: From 0 to 2: how far to undo the blur of the lens and the sensor. By default `Result.rgb` and the
+            linear formats are not sharpened, and developed pictures get 1.
         crop: X, Y, width and height of the part to merge, in sensor pixels of the upright picture.
         ca: Whether to correct lateral chromatic aberration.
         distortion: True applies the DNG's lens warp, False leaves the geometry, (k1, k2) applies that radial model.
+        lens_profile: True, or a lens's name, takes distortion, fringes and vignetting from Lensfun's database.
         threads: By default, one for each core.
         progress: Called with a stage's name, its steps done and its steps in all.
 
     Raises:
         BurstError: For bad input, naming the file, the cause and the remedy.
     """
-    options = Options(reference, model, device, scale, denoise, crop, ca, distortion, threads)
+    options = Options(reference, model, device, scale, denoise, crop, ca, distortion, threads, sharpen, lens_profile)
+    if not (progress is None or callable(progress)):
+        raise wrong_argument("progress", progress, "a function of a stage, its steps done and its steps in all")
     workers = Workers(threads, progress)
     if isinstance(paths_or_burst, Burst):
         check([frame.header for frame in paths_or_burst.frames], options)
@@ -87,6 +94,7 @@ def prepare(burst: Burst, options: Options, workers: Workers) -> Prepared:
     """From frames to weights."""
     workers.tidy = release_spilled
 
+    burst = with_lens_profile(burst, options.lens_profile)
     calibration = calibrate(burst.frames, options.reference, workers)
     frames = align(calibration.exposures, calibration.references, workers)
     frames = refine(frames, workers)
@@ -108,13 +116,15 @@ def compose(prepared: Prepared, geometry: Geometry, options: Options, workers: W
     cloud = gather(weights, geometry, workers)
     rgb = render(model, cloud, workers, options.denoise)
     with workers.timing("finish"):
-        picture, notes = finish(rgb, weights, geometry)
         summary = summarise(burst, calibration, frames, weights, geometry)
+        picture, notes = finish(rgb, weights, geometry, summary.coverage)
+    if options.sharpen is not None:
+        picture = picture.sharpened(options.sharpen, workers)
 
-    notes = [*summary.notes, *notes, *getattr(model, "notes", ())]
+    notes = [*summary.notes, *movement_notes(cloud, picture.frame), *notes, *getattr(model, "notes", ())]
     summary = replace(summary, model=model_name(options.model), seconds=workers.seconds, notes=tuple(notes))
     alone = replace(cloud, sources=cloud.sources[:1])
-    return Result(**vars(picture), summary=summary, reference_samples=alone, threads=options.threads)
+    return Result(**vars(replace(picture, threads=options.threads)), summary=summary, reference_samples=alone)
 
 
 def read(headers: Sequence[Header], options: Options, workers: Workers, layout: Layout | None = None) -> Burst:

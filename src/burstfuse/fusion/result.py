@@ -9,13 +9,13 @@ import numpy as np
 
 from burstfuse import __version__
 from burstfuse.core.errors import BurstError
-from burstfuse.core.parallel import Workers
 from burstfuse.core.tags import Tag, Tags
 from burstfuse.files import atomic
 from burstfuse.files.find import SOFTWARE, PathLike, as_path, own_description
 from burstfuse.files.ifd import Code
-from burstfuse.output import dng_write, pictures
-from burstfuse.output.picture import Picture
+from burstfuse.output import dng_write, editors, pictures
+from burstfuse.output.development import USUAL, Development
+from burstfuse.output.picture import Picture, check_development
 from burstfuse.output.report.page import render
 from burstfuse.output.summary import Summary
 from burstfuse.samples.cloud import Cloud
@@ -30,32 +30,47 @@ class Result(Picture):
 
     summary: Summary
     reference_samples: Cloud = field(repr=False)
-    threads: int | None = None  # for writing
     label: str = ""  # goes into each file's description
 
-    def save(self, path: PathLike, *, force: bool = False, keep_private: bool = False) -> Path:
-        """Write a linear DNG, a 16-bit TIFF or PNG, or a JPEG, as the suffix says.
+    def save(
+        self,
+        path: PathLike,
+        *,
+        force: bool = False,
+        keep_private: bool = False,
+        development: Development = USUAL,
+        compact: bool = False,
+        sidecar: bool = False,
+    ) -> Path:
+        """Write a linear DNG, or a TIFF, PNG, JPEG or OpenEXR picture, as the suffix says.
 
         An existing file is replaced only with `force`, and an input never. Only a DNG holds the location and the
-        serial numbers, unless `keep_private`.
+        serial numbers, unless `keep_private`. A DNG takes no `development`; `compact` rounds it within its noise,
+        and `sidecar` adds a file that gives it darktable's tone curve.
         """
         path = as_path(path)
-        _check_switches(force=force, keep_private=keep_private)
+        _check_switches(force=force, keep_private=keep_private, compact=compact, sidecar=sidecar)
+        check_development(development)
+        pictures.check_format(path, development)
         check_output(path, [frame.path for frame in self.summary.frames], force=force)
         with atomic.replacing(path, force=force) as temporary:
-            if path.suffix.lower() == ".dng":
-                dng_write.write(temporary, self, self._own_tags(), Workers(self.threads))
+            if (suffix := path.suffix.lower()) == ".dng":
+                dng_write.write(temporary, self, self._own_tags(), compact=compact)
             else:
-                pictures.write(temporary, path.suffix.lower(), self, self._own_tags(), private=keep_private)
+                pictures.write(temporary, suffix, self, development, self._own_tags(), private=keep_private)
+        if sidecar and suffix == ".dng":
+            editors.write_sidecar(path, self)
         return path
 
-    def save_report(self, path: PathLike, *, force: bool = False) -> Path:
+    def save_report(self, path: PathLike, *, force: bool = False, development: Development = USUAL) -> Path:
         """Write one self-contained HTML page about the merge."""
         path = as_path(path)
         _check_switches(force=force)
+        check_development(development)
         check_output(path, [], force=force, formats=REPORT_FORMATS)
+        page = render(self, self.summary, self.reference_samples, development, self._own_tags())
         with atomic.replacing(path, force=force) as temporary:
-            temporary.write_text(render(self, self.summary, self.reference_samples), "utf-8", "replace")
+            temporary.write_text(page, "utf-8", "replace")
         return path
 
     def _own_tags(self) -> Tags:

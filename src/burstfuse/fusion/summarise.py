@@ -1,6 +1,7 @@
 """From the stages' values to a merge's summary."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -8,15 +9,18 @@ import numpy as np
 from burstfuse.align.frames import Aligned
 from burstfuse.align.homography import rescaled
 from burstfuse.calibrate.frames import Calibration
+from burstfuse.core.frame import Frame
 from burstfuse.fusion.burst import Burst
+from burstfuse.models.enlarging import LEAST_POSITIONS, distinct_positions
 from burstfuse.output.summary import FrameSummary, Summary
 from burstfuse.refine.findings import findings
-from burstfuse.samples.cloud import BLOCK
+from burstfuse.samples.cloud import BLOCK, Cloud
 from burstfuse.samples.geometry import Geometry
 from burstfuse.weigh.frames import Weights
 from burstfuse.weigh.weighed import Weighed
 
 BLURRED = 0.15  # softness from which a frame is called blurred: its trust in texture is then under a half
+FILLED = 0.5  # the share of the output's pixels that need a sample of their own
 COVERAGE_EVERY = 4  # blocks
 
 
@@ -51,10 +55,22 @@ def summarise(
         defects=len(reference.defects),
         fringes_px=(red, blue),
         distortion_corrected=geometry.warp is not None,
+        lens_profile=reference.frame.lens.profile,
         notes=tuple(notes),
         coverage=np.sum(coverage, 0),
         refined=findings([frame.exposure for frame in frames]),
     )
+
+
+def movement_notes(cloud: Cloud, reference: Frame) -> Iterator[str]:
+    """What the frames would have given if they had moved more."""
+    several, period = len(cloud.sources) > 1, len(reference.colours)
+    # Within a period of the colour pattern, a step of a whole pixel is a new place too.
+    if several and period > 1 and distinct_positions(replace(cloud, scale=cloud.scale * period)) < LEAST_POSITIONS:
+        yield "The frames did not move enough to remove moire. Shoot from the hand, or nudge the tripod."
+    if cloud.scale > 1 and distinct_positions(cloud) < max(LEAST_POSITIONS, FILLED * cloud.scale**2):
+        cause = "The frames did not move enough" if several else "One frame is not enough"
+        yield f"{cause} to fill a scale of {cloud.scale:g}: the picture has more pixels than detail."
 
 
 def _describe(found: Weighed, used: float, is_reference: bool) -> FrameSummary:

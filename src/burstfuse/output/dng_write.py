@@ -4,6 +4,7 @@ IFD0 holds a preview and the colour tags; a sub-directory holds 16-bit camera RG
 ignores any other black level in such files.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,60 +12,69 @@ import cv2
 import numpy as np
 
 from burstfuse.core.colour import SRGB_TO_XYZ
+from burstfuse.core.frame import Metadata
 from burstfuse.core.parallel import Workers
 from burstfuse.core.tags import BYTE, LONG, RATIONAL, SHORT, SIGNED_RATIONAL, UNDEFINED, Tag, Tags
 from burstfuse.files import exif, ifd, lossless_jpeg, opcodes, xmp
 from burstfuse.files.ifd import Code
 from burstfuse.files.opcodes import Opcode
+from burstfuse.output import editors
+from burstfuse.output.compact import WHITE, Companding
 from burstfuse.output.picture import Picture
 
 TILE = 256  # RawTherapee and LibRaw both fail on a single row or column of tiles, so smaller pictures get none
-PREVIEW = 256  # longest side
-PREVIEW_SAMPLES = 4  # along each side of a preview pixel
+PREVIEW_QUALITY = 88
 TILES_AT_ONCE = 256  # bounds the memory
-WHITE = 65535
-RGB, LINEAR, UNCOMPRESSED, JPEG, D65 = 2, 34892, 1, 7, 21
+YCBCR, LINEAR, UNCOMPRESSED, JPEG, D65, SRGB, CENTRED = 6, 34892, 1, 7, 21, 2, 1
 
 
-def is_original(path: Path) -> bool:
-    with path.open("rb") as file:
-        return Code.DNG_VERSION in ifd.read(file)
-
-
-def write(path: Path, picture: Picture, own: Tags, workers: Workers) -> None:
+def write(path: Path, picture: Picture, own: Tags, *, compact: bool = False) -> None:
     """`own` says what made the picture."""
     # Brackets and shading reach past 1. The pixels are divided down to fit, and BaselineExposure says so.
     headroom = max(1.0, float(picture.rgb.max()))
+    companding = Companding.of(picture.residual.noise, headroom) if compact else None
+    metadata = editors.metadata(picture, headroom)
+
+    def stored(part: np.ndarray) -> np.ndarray:
+        counts = (part * np.float32(WHITE / headroom) + np.float32(0.5)).clip(0, WHITE).astype("<u2")
+        return companding.codes.take(counts) if companding else counts
+
     with path.open("wb") as file:
         ifd.begin(file)
-        raw = _write_pixels(file, picture.rgb, WHITE / headroom, workers) | _geometry_tags(picture)
-        first = _write_strip(file, _preview(picture))
-        first |= {Code.SUBFILE_TYPE: Tag.of(LONG, 1), Code.PHOTOMETRIC: Tag.of(SHORT, RGB)}
-        first |= _camera_tags(picture, headroom) | own
+        raw = _write_pixels(file, picture.rgb, stored, Workers(picture.threads)) | _geometry_tags(picture)
+        if companding:
+            raw[Code.LINEARISATION] = Tag.of(SHORT, companding.table)
+        first = _write_preview(file, editors.preview(picture)) | _camera_tags(picture, metadata, headroom) | own
         first |= _version_tags(first, _carried_warps(picture))
         if Code.GAIN_TABLE in first:  # unlike its successor, it belongs with the pixels
             raw[Code.GAIN_TABLE] = first.pop(Code.GAIN_TABLE)
-        ifd.finish(file, first, {Code.SUB_IFDS: raw} | exif.linked_directories(picture.frame.metadata, private=True))
+        ifd.finish(file, first, {Code.SUB_IFDS: raw} | exif.linked_directories(metadata, private=True))
 
 
-def _preview(picture: Picture) -> np.ndarray:
-    shrink = min(1, PREVIEW / max(picture.shown_size()))
-    size = [max(1, round(n * shrink)) for n in picture.shown_size()[::-1]]
-    stride = max(1, int(1 / (PREVIEW_SAMPLES * shrink)))
-    return picture.look().apply(cv2.resize(picture.shown()[::stride, ::stride], size, interpolation=cv2.INTER_AREA))
+def _write_preview(file: BinaryIO, srgb: np.ndarray) -> Tags:
+    _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(srgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, PREVIEW_QUALITY])
+    return _write_strip(file, jpeg.tobytes(), _layout(srgb.shape, 8, JPEG)) | {
+        Code.SUBFILE_TYPE: Tag.of(LONG, 1),
+        Code.PHOTOMETRIC: Tag.of(SHORT, YCBCR),
+        Code.PREVIEW_COLOUR_SPACE: Tag.of(LONG, SRGB),
+        # These are JFIF's.
+        Code.YCBCR_COEFFICIENTS: Tag.of(RATIONAL, (0.299, 0.587, 0.114)),
+        Code.YCBCR_SUBSAMPLING: Tag.of(SHORT, (2, 2)),
+        Code.YCBCR_POSITIONING: Tag.of(SHORT, CENTRED),
+        Code.YCBCR_RANGE: Tag.of(RATIONAL, (0, 255, 128, 255, 128, 255)),
+    }
 
 
-def _write_pixels(file: BinaryIO, rgb: np.ndarray, gain: float, workers: Workers) -> Tags:
-    def counts(part: np.ndarray) -> np.ndarray:
-        return (part * np.float32(gain) + np.float32(0.5)).clip(0, WHITE).astype("<u2")
-
+def _write_pixels(
+    file: BinaryIO, rgb: np.ndarray, stored: Callable[[np.ndarray], np.ndarray], workers: Workers
+) -> Tags:
     def encode(corner: tuple[int, int]) -> bytes:
-        tile = counts(rgb[corner[0] : corner[0] + TILE, corner[1] : corner[1] + TILE])
+        tile = stored(rgb[corner[0] : corner[0] + TILE, corner[1] : corner[1] + TILE])
         tile = cv2.copyMakeBorder(tile, 0, TILE - tile.shape[0], 0, TILE - tile.shape[1], cv2.BORDER_REPLICATE)
         return lossless_jpeg.encode(tile)
 
     if min(rgb.shape[:2]) <= TILE:
-        tags = _write_strip(file, counts(rgb))
+        tags = _write_strip(file, stored(rgb).tobytes(), _layout(rgb.shape, 16, UNCOMPRESSED))
     else:
         corners = [(top, left) for top in range(0, rgb.shape[0], TILE) for left in range(0, rgb.shape[1], TILE)]
         lengths: list[int] = []
@@ -85,12 +95,12 @@ def _write_pixels(file: BinaryIO, rgb: np.ndarray, gain: float, workers: Workers
     }
 
 
-def _write_strip(file: BinaryIO, pixels: np.ndarray) -> Tags:
+def _write_strip(file: BinaryIO, data: bytes, layout: Tags) -> Tags:
     file.write(b"\0" * (file.tell() % 2))
-    return _layout(pixels.shape, 8 * pixels.itemsize, UNCOMPRESSED) | {
-        Code.ROWS_PER_STRIP: Tag.of(LONG, len(pixels)),
+    return layout | {
+        Code.ROWS_PER_STRIP: layout[Code.HEIGHT],
         Code.STRIP_OFFSETS: Tag.of(LONG, file.tell()),
-        Code.STRIP_BYTES: Tag.of(LONG, file.write(pixels.tobytes())),
+        Code.STRIP_BYTES: Tag.of(LONG, file.write(data)),
     }
 
 
@@ -139,9 +149,8 @@ def _version_tags(tags: Tags, warps: list[Opcode]) -> Tags:
     }
 
 
-def _camera_tags(picture: Picture, headroom: float) -> Tags:
-    frame = picture.frame
-    metadata, dropped = frame.metadata, set()
+def _camera_tags(picture: Picture, metadata: Metadata, headroom: float) -> Tags:
+    frame, dropped = picture.frame, set()
     if picture.geometry.is_cropped or picture.geometry.warp:
         dropped |= exif.GAIN_TABLES
     described = metadata.xyz_to_camera is not None and Code.MATRIX_1 in metadata.image and not frame.monochrome

@@ -42,6 +42,7 @@ class Summary:
     notes: tuple[str, ...]
     coverage: np.ndarray = field(repr=False)  # a coarse map of how many frames fed each place of the sensor
     refined: dict[str, float] = field(default_factory=dict)  # the strength of those of REFINED that were found
+    lens_profile: str = ""  # the name of the Lensfun profile that was used
     model: str = ""
     seconds: dict[str, float] = field(default_factory=dict)  # for each stage
 
@@ -66,6 +67,8 @@ class Summary:
         }
         if any(corrections.values()):
             lines.append("Corrected " + ", ".join(name for name, done in corrections.items() if done))
+        if self.lens_profile:
+            lines.append(f"Lens profile: {self.lens_profile}")
         if self.refined:
             lines.append("Allowed for " + ", ".join(REFINED[name].format(size) for name, size in self.refined.items()))
         lines += [

@@ -59,6 +59,11 @@ class Geometry:
         corrected = np.stack(np.meshgrid(xs, ys), -1)
         return corrected, self.warp.to_sensor(corrected, self.sensor) if self.warp else corrected
 
+    def from_sensor(self, coarse: np.ndarray, shape: Size) -> np.ndarray:
+        """A map that is stretched over the sensor, as it lies on the output resized to `shape`."""
+        at = (self.sources(shape)[1] + 0.5) * np.divide(coarse.shape[:2], self.sensor)[::-1] - 0.5
+        return sample_at(coarse.astype(np.float32), at.astype(np.float32))
+
 
 def upright(image: np.ndarray, orientation: int) -> np.ndarray:
     """A view of `image` as its EXIF `orientation` says it is to be shown."""

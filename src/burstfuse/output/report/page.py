@@ -9,9 +9,12 @@ from string import Template
 import cv2
 import numpy as np
 
-from burstfuse.core.resample import sample_at
+from burstfuse.core.tags import Tags
 from burstfuse.core.window import Window
-from burstfuse.output.picture import Picture
+from burstfuse.files import ifd
+from burstfuse.files.ifd import Code
+from burstfuse.output.development import Development
+from burstfuse.output.picture import Picture, resized
 from burstfuse.output.report.before import reference_alone
 from burstfuse.output.summary import FrameSummary, Summary
 from burstfuse.samples.cloud import Cloud
@@ -19,10 +22,12 @@ from burstfuse.samples.geometry import upright
 
 COMPARED = 2000  # longest side of the part that is shown at 100%
 OVERVIEW = 900
+THUMBNAIL = 320  # for the page of a whole batch
 
 
-def render(result: Picture, summary: Summary, reference: Cloud) -> str:
-    header, look = result.frame.header, result.look()
+def render(result: Picture, summary: Summary, reference: Cloud, development: Development, own: Tags) -> str:
+    """`own` says what made the picture."""
+    header, look = result.frame.header, result.look(development)
     height, width = result.rgb.shape[:2]
     window = Window(
         max(height - COMPARED, 0) // 2, max(width - COMPARED, 0) // 2, min(height, COMPARED), min(width, COMPARED)
@@ -31,13 +36,13 @@ def render(result: Picture, summary: Summary, reference: Cloud) -> str:
     overview = cv2.resize(
         result.rgb, [max(1, round(n * shrink)) for n in (width, height)], interpolation=cv2.INTER_AREA
     )
-    _, sensor = result.geometry.sources((len(overview), overview.shape[1]))
-    at = (sensor * np.divide(summary.coverage.shape, header.size)[::-1] - 0.5).astype(np.float32)
-    coverage = sample_at(summary.coverage.astype(np.float32), at)
+    coverage = result.geometry.from_sensor(summary.coverage, (len(overview), overview.shape[1]))
+    whole = look.apply(overview, box=result.box(Window(0, 0, height, width)))
     pictures = {
-        "after": look.apply(result.rgb[window.within(Window(0, 0, height, width))]),
-        "before": look.apply(reference_alone(result, reference, window)),
-        "overview": look.apply(overview),
+        "after": look.apply(result.rgb[window.divided(1)], box=result.box(window)),
+        "before": look.apply(reference_alone(result, reference, window), box=result.box(window)),
+        "overview": whole,
+        "thumbnail": resized(whole, result.shown_size(THUMBNAIL)),
         "coverage": _heat(coverage / summary.frames_used),
     }
     notes = summary.notes
@@ -47,6 +52,8 @@ def render(result: Picture, summary: Summary, reference: Cloud) -> str:
     return Template(Path(__file__).with_name("page.html").read_text("utf-8")).substitute(
         {name: _data_url(upright(picture, header.orientation)) for name, picture in pictures.items()},
         scale=_data_url(_heat(np.linspace(0, 1, 256)[None])),
+        software=escape(ifd.text(own, Code.SOFTWARE)),
+        description=escape(ifd.text(own, Code.DESCRIPTION)),
         title=escape(_name(summary.frames[summary.reference])),
         subtitle=escape(
             f"{summary.frames_used} of {len(summary.frames)} frames merged into {width} x {height} pixels "
@@ -68,7 +75,7 @@ def _facts(result: Picture, summary: Summary) -> dict[str, str]:
     warp = result.geometry.warp
     fringes = f"red moved {red:+.2f} px and blue {blue:+.2f} px in the corners" if red or blue else "none corrected"
     if warp and warp.corrects_fringes:
-        fringes = "corrected as the file's lens tags say"
+        fringes = "corrected as the lens's tags or profile say"
     return {
         "Camera": header.camera or "unknown",
         "Settings": str(header.settings) or "unknown",
@@ -76,6 +83,7 @@ def _facts(result: Picture, summary: Summary) -> dict[str, str]:
         "Noise of one frame": f"{100 * (shot * 0.18 + read) ** 0.5 / 0.18:.1f}% of mid-grey",
         "Colour fringes": fringes,
         "Distortion": "corrected" if summary.distortion_corrected else "left as it is",
+        "Lens profile": result.frame.lens.profile or "none",
         "Hot and dead pixels": f"{summary.defects} left out",
     }
 

@@ -17,8 +17,6 @@ from burstfuse.fusion.options import Options
 from burstfuse.models.fast import FastRenderer
 from burstfuse.models.renderer import Renderer, with_context
 from burstfuse.models.tiling import MULTIPLE
-from burstfuse.output.balance import white_balance
-from burstfuse.output.develop import Look
 from burstfuse.research.kernels.panels import (
     PANEL,
     Panel,
@@ -44,8 +42,7 @@ def explain_pixel(headers: Sequence[Header], layout: Layout | None, options: Opt
     around = whole.overlap(cloud.window)
     rgb = model.render(cloud, around)
     square = np.zeros((whole.height, whole.width, 3), np.uint8)
-    look = Look.choose(rgb, white_balance(result.frame, rgb)[0], result.frame.metadata)
-    square[around.within(whole)] = look.apply(rgb)
+    square[around.within(whole)] = result.look().apply(rgb, box=result.box(around))
     scene = Image.fromarray(square).resize((PANEL, PANEL), Image.Resampling.NEAREST)
     half = PANEL / whole.width / 2 + 1
     ImageDraw.Draw(scene).rectangle([PANEL / 2 - half] * 2 + [PANEL / 2 + half] * 2, outline="yellow", width=2)
