@@ -33,7 +33,7 @@ class Mismatches(NamedTuple):
     """Maps are per block. Errors are squared, and as displayed."""
 
     features: np.ndarray  # (OTHERS, rows, columns, CHANNELS)
-    worth: np.ndarray  # (OTHERS, rows, columns, 2): the verdict on fine lines, and the precision
+    worth: np.ndarray  # (OTHERS, rows, columns, 2): the bound on agreement, and the precision
     errors: np.ndarray  # (OTHERS, OTHERS, rows, columns) mean products of the frames' differences from the reference
     alone: np.ndarray  # (rows, columns) the error of the fast model on the reference alone
     overlap: np.ndarray  # (OTHERS, rows, columns) mean products of the two: both lose the same fine detail
@@ -81,7 +81,7 @@ def simulate(
         wanted = np.minimum(_clean(rig, worlds[n if kind is events.blur else 0], poses[0], places), ceiling)
         kept = evidence.inside & ~((_blocks(seen.max(2)) > exposure.ceiling) & (lights[n] > min(lights)))
         features.append(evidence.features)
-        worth.append(np.dstack([evidence.in_step, evidence.precision.mean(2) * kept]))
+        worth.append(np.dstack([evidence.bound, evidence.precision.mean(2) * kept]))
         missed_here = sample_at(missed, places, cv2.INTER_CUBIC)
         gaps.append(_let_through(_displayed(rig, seen) - _displayed(rig, wanted), missed_here))
         overlap.append(_blocks((gaps[-1] * missed_here).mean(2)))

@@ -10,6 +10,7 @@ from burstfuse.guides.guide import DETAIL_NOISE, GREY_PITCH, GREY_VARIANCE, Guid
 from burstfuse.guides.pairs import Prepared
 from burstfuse.samples.cloud import BLOCK, MESH_PITCH
 from burstfuse.weigh import differences
+from burstfuse.weigh.bound import most_agreement
 from burstfuse.weigh.lines import in_step
 from burstfuse.weigh.precision import relative_weight
 
@@ -48,7 +49,7 @@ class Overall(NamedTuple):
 
 class Evidence(NamedTuple):
     features: np.ndarray  # (rows, columns, CHANNELS) for the trust network, padded to a MULTIPLE
-    in_step: np.ndarray  # (rows, columns) from 0 to 1: the verdict on lines that are too fine for the features
+    bound: np.ndarray  # (rows, columns) from 0 to 1: what plain differences and fine lines leave of the agreement
     inside: np.ndarray  # (rows, columns) bool: the reference saw the place
     unclipped: np.ndarray  # likewise: and neither is clipped there
     precision: np.ndarray  # (rows, columns, 3 or 1) a trusted sample's worth beside the reference's: noise and blur
@@ -76,7 +77,8 @@ def examine(
     own_green, green = (values[..., values.shape[2] // 2] for values in (own_variance, variance))
     share = float(1 / (1 + green[::8, ::8].mean() / own_green[::8, ::8].mean()))  # the frame's part of the noise
     details = frame.detail - DETAIL_NOISE * share, sample_at(reference.detail, at_blocks) - DETAIL_NOISE * (1 - share)
-    overall = overall or Overall(_noise_ratio(moments[1], unclipped), _softness(*details, inside))
+    squares = _smooth(moments[1])
+    overall = overall or Overall(_noise_ratio(squares, unclipped), _softness(*details, inside))
 
     given = differences.Conditions(
         own_noise=np.stack([frame.guide.noise.shot, frame.guide.noise.read]),
@@ -96,13 +98,14 @@ def examine(
     texture = np.maximum(seen[..., 3] - green, 0) / own_green  # the scene's own, in the frame's noise variances
     strongest = np.maximum(texture, frame.local[..., 3] / own_green - 1)
     blind = _blind(frame, strongest, np.float32(GREY_VARIANCE / frame.guide.shares.sum() / share))
-    verdict = (
-        in_step(frame.guide.frame, reference.guide.frame, at_blocks, blind) if blind.any() else np.ones_like(clipped)
-    )
+    bound = most_agreement(squares, blocks, given)
+    if blind.any():
+        verdict = in_step(frame.guide.frame, reference.guide.frame, at_blocks, blind)
+        bound *= np.minimum(verdict, _smooth(cv2.erode(verdict, AROUND)))  # the lines go on past where they were seen
     precision = relative_weight(variance, own_variance, texture)
     if overall.softness:
         precision /= 1 + BLUR_PENALTY * overall.softness**2 * texture[..., None]
-    return Evidence(features, verdict, inside, unclipped, precision, overall)
+    return Evidence(features, bound, inside, unclipped, precision, overall)
 
 
 def _blind(frame: View, texture: np.ndarray, unit: np.float32) -> np.ndarray:
@@ -114,7 +117,7 @@ def _blind(frame: View, texture: np.ndarray, unit: np.float32) -> np.ndarray:
 
 def _noise_ratio(squares: np.ndarray, usable: np.ndarray) -> float:
     """Where the noise model is off, the best-matching parts of the picture show it."""
-    typical = _smooth(squares)[::3, ::3][usable[::3, ::3]]
+    typical = squares[::3, ::3][usable[::3, ::3]]
     return float(np.percentile(typical, QUIET_SHARE)) / QUIET_LEVEL if typical.size > LEAST_BLOCKS else 1.0
 
 

@@ -92,7 +92,7 @@ class _Judge:
         size, alike = exposure.frame.header.size, abs(np.log(exposure.light)) <= SAME_LIGHT
         evidence = examine(View.of(own), view, mesh_nodes(size) + motion.displacement(size), alike, self.count, whole)
         if whole:  # any two clipped places agree
-            evidence = evidence._replace(in_step=evidence.in_step * evidence.unclipped)
+            evidence = evidence._replace(bound=evidence.bound * evidence.unclipped)
         return judge(evidence)
 
 

@@ -26,7 +26,7 @@ def judge(evidence: Evidence) -> Trust:
     rows, columns = evidence.inside.shape
     logits = _network().run([evidence.features])[:rows, :columns]
     helpful, same = (0.5 + 0.5 * np.tanh(0.5 * logits[..., k]) for k in range(2))
-    agreement = same * evidence.in_step
+    agreement = same * evidence.bound
     trust = helpful * agreement
     trust = np.minimum(trust / FULL_TRUST, 1) * (trust > LEAST_TRUST)
     inside = evidence.inside
