@@ -22,7 +22,7 @@ app = typer.Typer(
 )
 for command in (merge.merge, batch.batch, info.info):
     app.command(no_args_is_help=True)(command)
-for complete in (studio.darktable, merge.demo):  # without any argument
+for complete in (studio.studio, studio.darktable, merge.demo):  # without any argument
     app.command()(complete)
 for tool in research.COMMANDS:
     app.command(no_args_is_help=True, rich_help_panel="For research")(tool)

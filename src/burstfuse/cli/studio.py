@@ -3,9 +3,28 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+import typer
+from typer import Argument, Option
 
 from burstfuse.cli.console import say
+from burstfuse.core.extras import require
+
+
+def studio(
+    folder: Annotated[Path | None, Argument(help="A shoot. By default, you pick one in the page.")] = None,
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="On this computer.", show_default="any")] = 0,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+) -> None:
+    """Look through a folder's bursts, try settings and merge, in your browser."""
+    require("studio", "The studio")
+    import cv2
+
+    from burstfuse.files.find import as_path
+    from burstfuse.studio.server import serve
+
+    cv2.setNumThreads(1)
+    store = Path(typer.get_app_dir("burstfuse", roaming=False), "studio")
+    serve(folder and as_path(folder), store, port, browser=not no_browser, say=say)
 
 
 def darktable(

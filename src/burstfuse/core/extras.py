@@ -6,6 +6,7 @@ from burstfuse.core.errors import BurstError
 
 EXTRAS = {
     "research": ("torch", "PyTorch"),
+    "studio": ("fastapi", "FastAPI"),
     "cluster": ("distributed", "Dask"),
     "lens": ("lensfunpy", "Lensfun"),
     "exr": ("OpenEXR", "OpenEXR"),

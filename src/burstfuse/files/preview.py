@@ -1,4 +1,4 @@
-"""How bright the camera made the picture that it put into a raw file."""
+"""The picture that the camera put into a raw file."""
 
 import io
 import struct
@@ -24,12 +24,18 @@ REDUCED, RGB, YCBCR = 1, 2, 6
 
 def preview_luminance(path: Path | None) -> np.ndarray | None:
     """A small (rows, columns) picture, linear from 0 to 1. None if the file has no preview that can be read."""
+    picture = read_preview(path, READ_SIDE)
+    return None if picture is None else srgb_decode(picture / 255) @ SRGB_TO_XYZ[1]
+
+
+def read_preview(path: Path | None, longest: int) -> np.ndarray | None:
+    """(rows, columns, 3) uint8 sRGB in the sensor's orientation, reduced to the `longest` side."""
     if path is None:
         return None
     with suppress(*DAMAGE, BurstError, OSError, struct.error, Image.DecompressionBombError):
         if (image := _in_dng(path) if path.suffix.lower() == ".dng" else _in_maker_s_raw(path)) is not None:
-            image.thumbnail((READ_SIDE, READ_SIDE))
-            return srgb_decode(np.asarray(image.convert("RGB")) / 255) @ SRGB_TO_XYZ[1]
+            image.thumbnail((longest, longest))
+            return np.asarray(image.convert("RGB"))
     return None
 
 

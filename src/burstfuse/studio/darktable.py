@@ -56,7 +56,7 @@ def merge_listed(listing: Path) -> None:
 
     headers = read_headers([os.fsdecode(name) for name in listing.read_bytes().split(b"\0")[:-1]])
     top = Path(Path(headers[0].name).anchor)
-    (job,) = plan([headers], top, top, Settings(Options()))
+    (job,) = plan([headers], top, top, Settings(Options(), sidecar=True))
     while job.in_the_way():
         job = replace(job, namesake=job.namesake + 1)
     workers, errors = Workers(progress=progress), []
