@@ -61,6 +61,14 @@ def test_a_bracket_opens_as_bright_as_its_reference(bracket, tmp_path, editor, c
     assert stops(ours) == pytest.approx(stops(opened(editor, source)), abs=1 / 3)
 
 
+def test_rawtherapee_gives_a_real_raw_s_merge_the_same_tone_curve(raws, tmp_path):
+    source = shutil.copyfile(raws / "singles" / "canon_6d_lossy_linear.dng", tmp_path / "source.dng")
+
+    ours = opened("rawtherapee", burstfuse.merge(source, model="average").save(tmp_path / "out.dng"))
+
+    assert stops(ours, (25, 50, 90)) == pytest.approx(stops(opened("rawtherapee", source), (25, 50, 90)), abs=1 / 3)
+
+
 def test_a_sidecar_gives_darktable_its_tone_curve_and_never_replaces_one(bracket, tmp_path):
     source, result = bracket
 

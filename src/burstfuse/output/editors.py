@@ -4,16 +4,21 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 
+from burstfuse.core.colour import srgb_decode, srgb_encode
 from burstfuse.core.frame import Metadata
 from burstfuse.core.tags import SIGNED_RATIONAL, Tag
 from burstfuse.files import atomic, ifd, xmp
 from burstfuse.files.ifd import Code
+from burstfuse.output.develop import LUMINANCE
 from burstfuse.output.development import Development
 from burstfuse.output.picture import Picture, resized
 
 PREVIEW = 1600  # longest side, as many cameras have it
+MATCHED = 10, 30, 50, 70, 90  # the percentiles of brightness at which it is like the source's
+MOST_MATCHED = 16  # levels of 255; where more is needed, the source's preview is edited, or has black bars
 LEAST_BIAS = 0.1  # stops of headroom that are worth a change to the tag
 LENS_TAGS = {Code.LENS_MODEL, Code.LENS_RANGE, Code.DNG_LENS_RANGE}
 # darktable 4.2's filmic rgb with the settings that it gives a mosaic. Its other defaults are then applied as usual.
@@ -33,16 +38,23 @@ FILMIC = f"""
 def preview(picture: Picture) -> np.ndarray:
     """uint8 sRGB in the sensor's orientation. RawTherapee's default tone curve is whatever matches it.
 
-    So it is as bright as the source's preview; and where a raw has none, and opens with no curve, it has no curve.
+    So it has the tones of the source's preview; and where a raw has none, and opens with no curve, it has no curve.
     """
-    if picture.survey.preview is not None:
+    theirs, window = picture.survey.preview, picture.shown()
+    if theirs is not None:
         look = picture.look(Development(exposure=0))
     elif picture.frame.metadata.xyz_to_camera is not None:
         look = picture.look(Development(exposure=0, look="plain"))
     else:  # no editor opens a bare mosaic
         look = picture.look()
-    window, size = picture.shown(), picture.shown_size(PREVIEW)
-    return look.apply(resized(picture.rgb[window.divided(1)], size), box=picture.box(window))
+    srgb = look.apply(resized(picture.rgb[window.divided(1)], picture.shown_size(PREVIEW)), box=picture.box(window))
+    if theirs is None:
+        return srgb
+    ours = srgb_decode(look.apply(picture.survey.rgb.astype(np.float32)) / 255) @ LUMINANCE
+    before, after = ([0, *255 * srgb_encode(np.percentile(light, MATCHED)), 255] for light in (ours, theirs))
+    levels = np.arange(256)
+    table = np.interp(levels, before, after).clip(levels - MOST_MATCHED, levels + MOST_MATCHED)
+    return cv2.LUT(srgb, np.rint(table).astype(np.uint8))
 
 
 def metadata(picture: Picture, headroom: float) -> Metadata:
