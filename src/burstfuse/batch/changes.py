@@ -80,7 +80,9 @@ def change_between(before: Exposure, after: Exposure) -> Change:
     moves = motion.displacement(size)
     layers = [frame.sky.motion.displacement(size) for frame in aligned if frame.sky]
     changed, detailed = _compare(before, after, [moves, *layers])
-    far = np.linalg.norm(motion.flow, axis=-1) > max(PARALLAX * max(size), LEAST_MOVE)
+    # What the whole flow shares is the hand's: in the dark, the homography may have missed it.
+    local = motion.flow - np.median(motion.flow, (0, 1))
+    far = np.linalg.norm(local, axis=-1) > max(PARALLAX * max(size), LEAST_MOVE)
     x, y = moves[moves.shape[0] // 2, moves.shape[1] // 2] / size[::-1]
     return Change(
         area=max(float(far.mean()), sum(changed)),
