@@ -18,7 +18,7 @@ DOUBTED, CLIPPED = 0.88, 0.96  # shares of the ceiling: noise and interpolation 
 RIM = 0.25, 0.6  # likewise, of the green beside a pixel: one clipped sample in four, and most of them
 # What a spot's balanced light has to be for it to count as coloured. Clipped white has less green than red or blue,
 # and the colour pattern samples those two so sparsely that a glint may have twice the samples of one.
-TINTED, GREENISH = (2.0, 2.8), (1.0, 1.2)
+TINTED, GREENISH = (2.2, 3.0), (1.0, 1.2)
 GLINT_BLOCKS, GLINT_REACH = 4, 7  # a glint clips no more blocks than meet at a corner, in a square with this side
 GLINT_CONTRAST, GLINT_LEAST = 2, 0.15  # it begins at that many times its surroundings, and that share of the ceiling
 AROUND = np.ones((3, 3))
