@@ -10,7 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from burstfuse.refine.detail import Detail, beside
 from burstfuse.refine.estimates import SIGMAS
 
-STANDS_OUT = 5  # sigmas of the detail around it. In simulation, 4 took real detail and 6.5 missed too many.
+STANDS_OUT = 4.5  # sigmas of the detail around it. In simulation, 4 took real detail and 6.5 missed too many.
+LIKELY = 0.3  # in simulation, missing a warm photosite costs about twice as much as dropping a sound one
 SURROUNDINGS = 9  # pixels across
 SPILLS = np.linspace(0.1, 0.8, 8)  # what a point of light gives the photosites beside it: sigmas of 0.45 to 1.5 pixels
 PREDICTORS = 5  # pixels across, so that a Bayer photosite has its own colour among them
@@ -56,12 +57,12 @@ def _unpredicted(detail: np.ndarray, sigma: np.ndarray, period: int) -> np.ndarr
 
 
 def warm_photosites(peaks: Sequence[Peaks]) -> np.ndarray:
-    """(N, 2) row and column of the peaks that are likelier the sensor's than stars, given how many are of each kind."""
+    """(N, 2) row and column of the peaks that are likely to be the sensor's and not stars, given how many are of each kind."""
     places, spill, error = map(np.concatenate, zip(*peaks, strict=True))
     likelihoods = np.exp(-0.5 * np.minimum(((spill[:, None] - np.append(0, SPILLS)) / error[:, None]) ** 2, 100))
     shares = np.ones(likelihoods.shape[1])
     for _ in range(ROUNDS):
         beliefs = likelihoods * shares / (likelihoods @ shares)[:, None]
         shares = beliefs.sum(0) + 1
-    warm = places[beliefs[:, 0] > 0.5]
+    warm = places[beliefs[:, 0] > LIKELY]
     return warm if len(warm) > SIGMAS**2 else warm[:0]  # a count is uncertain by its root
