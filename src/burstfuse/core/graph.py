@@ -60,6 +60,7 @@ class Session:
         self.inputs = inputs
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = 1  # a tile for each core beats all cores on each tile
+        settings.enable_mem_pattern = False  # it would claim new memory for each shape of tile
         settings.log_severity_level = 4  # what matters is raised
         onnxruntime.disable_telemetry_events()  # on Windows, it has a channel of its own
         try:

@@ -1,8 +1,7 @@
 """From the fast network, or the trust network, to the graph that runs without PyTorch.
 
-The network's own `cells` is traced, and each step is put in ONNX's terms, with channels last throughout. Given the
-ranges of its activations, the fast one's U-Net is quantised to 8 bits. It only chooses the kernels: they are still
-applied to the samples in floats.
+The network's own `cells` is traced, and each step is put in ONNX's terms, with channels last throughout. Layers whose
+activations have a known range are quantised to 8 bits.
 """
 
 import operator
@@ -82,7 +81,8 @@ class _Writer:
             return self.rounded(self.step("Add", self.upsampled(node, x, weight, bias), skip.name), node, x)
         if weight.shape[2] == 1 and (isinstance(layer, Exit) or not x.step):
             product = self.step("MatMul", x.name, self.weights(weight[..., 0, 0].T, 1, x)[0])
-            return _Value(product if bias is None else self.step("Add", product, bias))
+            product = product if bias is None else self.step("Add", product, bias)
+            return self.quantised(product, self.step_size(node), 128) if node.target in self.ranges else _Value(product)
         result = self.convolved(x, weight, bias, layer.stride[0], int(layer.padding[0]))
         (user, *_) = node.users
         is_rectified = user.op == "call_module" and isinstance(self.network.get_submodule(str(user.target)), nn.ReLU)

@@ -30,11 +30,11 @@ class Up(nn.ConvTranspose2d):
 
 
 class Entry(nn.Identity):
-    """Marks where the quantised part begins."""
+    """Marks where the quantised U-Net begins."""
 
 
 class Exit(nn.Conv2d):
-    """Reads the quantised part's result, and gives floats."""
+    """Reads a quantised result, and gives floats."""
 
-    def __init__(self, width: int, outputs: int) -> None:
-        super().__init__(width, outputs, 1)
+    def __init__(self, width: int, outputs: int, bias: bool = True) -> None:
+        super().__init__(width, outputs, 1, bias=bias)

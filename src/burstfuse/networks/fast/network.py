@@ -17,6 +17,8 @@ from burstfuse.networks.base import Network, Recipe
 from burstfuse.networks.fast.layers import Block, Down, Entry, Exit, Up
 from burstfuse.samples.cloud import Cloud
 
+KERNEL_RANGE = 24  # times their root mean square: the basis filters' rare extremes would make their steps too coarse
+
 
 class Fast(Network):
     """Each pixel's continuous kernel (as in CKN) is a mix of a few basis kernels (as in BPN).
@@ -24,7 +26,7 @@ class Fast(Network):
     `blocks` counts the U-Net's residual blocks at each level, on the way down and again on the way up.
     Each has two 3 x 3 convolutions or, with `expand`, one to twice the width and a 1 x 1 convolution back.
     `leak` is their slope below zero. With none, training measures the `activation_ranges`, the largest magnitude
-    that each layer gives, and the U-Net is exported in 8 bits.
+    that each layer gives, and the network is exported in 8 bits.
     """
 
     architecture = "fast"
@@ -49,7 +51,7 @@ class Fast(Network):
         self.squeeze = nn.Conv2d(lattice.RESIDUALS, 48, 1, bias=False)
         self.basis = nn.Conv2d(48, basis, 3, padding=1, bias=False)
         self.stem = nn.Conv2d(lattice.CHANNELS, widths[0], 1)
-        self.responses = nn.Conv2d(basis, widths[0], 1, bias=False)
+        self.responses = Exit(basis, widths[0], bias=False)
         self.entry = Entry()
         self.encoders = nn.ModuleList(stage(width, blocks) for width in widths[:-1])
         self.downs = nn.ModuleList(Down(fine, coarse) for fine, coarse in pairwise(widths))
@@ -64,11 +66,18 @@ class Fast(Network):
     @contextmanager
     def calibrating(self) -> Iterator[None]:
         ranges: dict[str, float] = {}
+        powers: dict[str, list[float]] = {"squeeze": [], "basis": []}
 
         def note(name: str, layer: nn.Module, inputs: object, output: Tensor) -> None:
             ranges[name] = max(ranges.get(name, 1e-3), round(output.abs().max().item(), 3))
 
+        def note_power(name: str, layer: nn.Module, inputs: object, output: Tensor) -> None:
+            powers[name].append(output.float().square().mean().item())
+            ranges[name] = round(KERNEL_RANGE * max(np.mean(powers[name]).item(), 1e-8) ** 0.5, 3)
+
         with ExitStack() as hooks:
+            for name in powers:
+                hooks.enter_context(self.get_submodule(name).register_forward_hook(partial(note_power, name)))
             for name, layer in self.named_modules():
                 if isinstance(layer, Entry | Block | nn.ReLU | Down | Up):
                     hooks.enter_context(layer.register_forward_hook(partial(note, name)))
