@@ -126,7 +126,7 @@ class _Writer:
         return self.quantised(name, self.step_size(node), 128) if source.step else _Value(name)
 
     def step_size(self, node: fx.Node) -> float:
-        """From the innermost layer around `node` whose range is known: a residual branch shares its sum's."""
+        """From the innermost layer around `node` whose range is known: a branch may share its sum's."""
         around = [path for path, _ in node.meta["nn_module_stack"].values() if path in self.ranges]
         return CLIPPED_RANGE * self.ranges[around[-1]] / 127
 

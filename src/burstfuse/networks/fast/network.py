@@ -1,9 +1,11 @@
 """The fast model: a U-Net that mixes basis kernels over the lattice."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import pairwise
+from statistics import fmean
 
 import numpy as np
 from torch import Tensor, nn
@@ -17,7 +19,9 @@ from burstfuse.networks.base import Network, Recipe
 from burstfuse.networks.fast.layers import Block, Down, Entry, Exit, Up
 from burstfuse.samples.cloud import Cloud
 
-KERNEL_RANGE = 24  # times their root mean square: the basis filters' rare extremes would make their steps too coarse
+# The range of a layer's output over its root mean square, by the layer's name; the rest are like `second`. Measured:
+# narrower ones cut too much off, and wider ones round too coarsely.
+RANGES = {"second": 10, "rectify": 20, "squeeze": 16, "basis": 16}
 
 
 class Fast(Network):
@@ -25,8 +29,8 @@ class Fast(Network):
 
     `blocks` counts the U-Net's residual blocks at each level, on the way down and again on the way up.
     Each has two 3 x 3 convolutions or, with `expand`, one to twice the width and a 1 x 1 convolution back.
-    `leak` is their slope below zero. With none, training measures the `activation_ranges`, the largest magnitude
-    that each layer gives, and the network is exported in 8 bits.
+    `leak` is their slope below zero. With none, training measures the layers' `activation_ranges`,
+    and the network is exported in 8 bits.
     """
 
     architecture = "fast"
@@ -65,23 +69,19 @@ class Fast(Network):
 
     @contextmanager
     def calibrating(self) -> Iterator[None]:
-        ranges: dict[str, float] = {}
-        powers: dict[str, list[float]] = {"squeeze": [], "basis": []}
+        powers: dict[str, list[float]] = defaultdict(list)
 
         def note(name: str, layer: nn.Module, inputs: object, output: Tensor) -> None:
-            ranges[name] = max(ranges.get(name, 1e-3), round(output.abs().max().item(), 3))
-
-        def note_power(name: str, layer: nn.Module, inputs: object, output: Tensor) -> None:
-            powers[name].append(output.float().square().mean().item())
-            ranges[name] = round(KERNEL_RANGE * max(np.mean(powers[name]).item(), 1e-8) ** 0.5, 3)
+            powers[name].append(output.float().square().mean().item() + 1e-8)
 
         with ExitStack() as hooks:
-            for name in powers:
-                hooks.enter_context(self.get_submodule(name).register_forward_hook(partial(note_power, name)))
             for name, layer in self.named_modules():
-                if isinstance(layer, Entry | Block | nn.ReLU | Down | Up):
+                if isinstance(layer, Entry | Block | Down | Up) or name.rpartition(".")[2] in RANGES:
                     hooks.enter_context(layer.register_forward_hook(partial(note, name)))
             yield
+        ranges = {
+            name: RANGES.get(name.rpartition(".")[2], RANGES["second"]) * fmean(powers[name]) ** 0.5 for name in powers
+        }
         self.config["activation_ranges"] = None if self.config["leak"] else ranges
 
     def inputs(self, cloud: Cloud, window: Window) -> tuple[np.ndarray, ...]:
