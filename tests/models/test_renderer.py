@@ -58,10 +58,11 @@ def test_enlarged_colour_bars_have_no_grid_and_no_zipper(count, shake, scale):
     world = flat(0.0) + np.float32([(0.5, 0.03, 0.02), (0.03, 0.5, 0.04), (0.02, 0.04, 0.5)])[np.arange(240) // 20 % 3]
     frames = mosaics(cv2.GaussianBlur(world, (0, 0), 0.6), count, QUIET, shake=shake)
 
-    small, large = (merged(frames, QUIET, scale=s).rgb[24:-24, 24:-24] for s in (1, scale))
+    rgb = merged(frames, QUIET, scale=scale).rgb
 
-    # The bars are upright, so whatever changes down a column is a fault.
-    assert large.std(0).max() < max(1.5 * small.std(0).max(), 0.01)
+    # The bars are upright, so whatever ripples down a column is a fault. They differ by 0.5.
+    ripple = (rgb - cv2.GaussianBlur(rgb, (1, 0), 0, sigmaY=2 * scale))[24:-24, 24:-24]
+    assert ripple.std(0).max() < 0.015
 
 
 def test_an_enlarged_lamp_has_no_dark_ring():

@@ -96,7 +96,7 @@ def test_every_variant_starts_as_an_average_and_has_a_gradient_for_every_weight(
     assert np.mean([parameter.grad.abs().max() > 0 for parameter in model.parameters()]) > 0.97
     if name not in ("signed", "discrete"):  # which start as a box over all three colours
         assert rgb.mean((0, 1)) == pytest.approx(example.truth.mean((0, 1)), rel=0.1)
-    assert np.corrcoef(*(cv2.blur(x[..., 1], (5, 5)).ravel() for x in (rgb, example.truth)))[0, 1] > 0.8
+        assert np.corrcoef(*(cv2.blur(x[..., 1], (5, 5)).ravel() for x in (rgb, example.truth)))[0, 1] > 0.8
 
 
 @pytest.mark.parametrize("scale", [1, 1.7])

@@ -8,7 +8,7 @@ import numpy as np
 from burstfuse.core.errors import BurstError
 from burstfuse.core.parallel import Workers
 from burstfuse.core.window import Window
-from burstfuse.models import enlarging, grain
+from burstfuse.models import enlarging, grain, zipper
 from burstfuse.models.renderer import Renderer, with_context
 from burstfuse.samples.cloud import Cloud
 
@@ -29,26 +29,25 @@ def tiles(size: tuple[int, int], largest: int) -> list[Window]:
 
 def render(model: Renderer, cloud: Cloud, workers: Workers, denoise: float = 1.0) -> np.ndarray:
     """(H, W, 3) float32. Below a `denoise` of 1 grain is given back; above it, the model is told of more noise."""
-    if getattr(model, "interpolates", False) and (scale := enlarging.filled_scale(cloud)) < cloud.scale:
-        return enlarging.enlarged(_tiled(model, enlarging.shrunk(cloud, scale), workers, denoise), cloud.size, workers)
-    return _tiled(model, cloud, workers, denoise)
-
-
-def _tiled(model: Renderer, cloud: Cloud, workers: Workers, denoise: float) -> np.ndarray:
+    is_enlarged = cloud.scale > 1 and getattr(model, "interpolates", False)
+    size, scale = cloud.size, enlarging.filled_scale(cloud) if is_enlarged else cloud.scale
+    cloud = enlarging.shrunk(cloud, scale) if scale < cloud.scale else cloud
     rgb = np.empty((*cloud.size, 3), np.float32)
     told = replace(cloud, noise=cloud.noise.louder(max(denoise, 1)))
 
     def run(tile: Window) -> None:
-        window = with_context(tile, cloud, grain.HALO if denoise < 1 else 0)
+        window = with_context(tile, cloud, max(grain.HALO * (denoise < 1), zipper.HALO * is_enlarged))
         pixels = np.asarray(model.render(told, window), np.float32)
         if pixels.shape != (window.height, window.width, 3):
             raise BurstError(
                 f"{type(model).__name__}.render: gave shape {pixels.shape} for a window of {window.height} rows and "
                 f"{window.width} columns. Return (rows, columns, 3)."
             )
+        if is_enlarged:
+            pixels = zipper.without_zipper(pixels, scale)
         if denoise < 1:
             pixels = grain.with_grain(pixels, cloud, window, 1 - denoise)
         rgb[tile.within(cloud.window)] = pixels[tile.within(window)]
 
     workers.each("reconstruct", run, tiles(cloud.size, getattr(model, "tile", USUAL_TILE)))
-    return rgb
+    return rgb if cloud.size == size else enlarging.enlarged(rgb, size, workers)
