@@ -89,7 +89,8 @@ def _mend(
                 lacking = min(pixel[0] / neutral[0], pixel[2] / neutral[2]) * neutral[1] - pixel[1]
                 pixel[1] += _ramp(rim[row, column] / top[1], RIM) * max(lacking, 0.0)
             if glints[i, j, 0]:
-                white = glints[i, j, 0] * _ramp(pixel[1] / glints[i, j, 1], (1.0, 2.0))
+                brightest = max(pixel[0] / neutral[0], pixel[1] / neutral[1], pixel[2] / neutral[2]) * neutral[1]
+                white = glints[i, j, 0] * _ramp(brightest / glints[i, j, 1], (1.0, 2.0))
                 for c in range(0, 3, 2):
                     pixel[c] += white * (pixel[1] / neutral[1] * neutral[c] - pixel[c])
             over = max(pixel[0], pixel[1], pixel[2]) / max(top[0], top[1], top[2])
