@@ -20,16 +20,9 @@ class Case(NamedTuple):
     bursts: int = 1  # more than one runs `batch`
     suffix: str = ".dng"
     pattern: str = "RGGB"
-    way: str = "command"  # or "api"; "first", with nothing compiled yet; "avx2"; "train"
+    way: str = "command"  # or "api"; "first", with nothing compiled yet; "train"
 
 
-# Holds PyTorch and numba to what a processor without AVX-512, and so without bfloat16, can do.
-AVX2 = {
-    "ATEN_CPU_CAPABILITY": "avx2",
-    "ONEDNN_MAX_CPU_ISA": "AVX2",
-    "NUMBA_CPU_NAME": "haswell",
-    "NUMBA_CPU_FEATURES": "",
-}
 API = "import sys, burstfuse; burstfuse.merge(sys.argv[1]).save(sys.argv[2], force=True)"
 CASES = {
     "1x1": Case(1, 1),
@@ -39,7 +32,6 @@ CASES = {
     "5x12": Case(5, 12),
     "5x12-api": Case(5, 12, way="api"),
     "5x12-first": Case(5, 12, way="first"),
-    "5x12-avx2": Case(5, 12, way="avx2"),
     "5x12-jpg": Case(5, 12, suffix=".jpg"),
     "5x12-png": Case(5, 12, suffix=".png"),
     "5x12-tif": Case(5, 12, suffix=".tif"),
@@ -92,7 +84,7 @@ def measure(case: Case, frames: Path, out: Path) -> tuple[float, float]:
     arguments = ["-m", "burstfuse", *command, *case.arguments, "--quiet", "--force"]
     if case.way == "api":
         arguments = ["-c", API, frames, command[-1]]
-    settings = {"avx2": AVX2, "first": {"NUMBA_CACHE_DIR": str(out / "compiled")}}.get(case.way, {})
+    settings = {"NUMBA_CACHE_DIR": str(out / "compiled")} if case.way == "first" else {}
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, *arguments], env=os.environ | settings)
     _, status, usage = os.wait4(process.pid, 0)
@@ -114,7 +106,7 @@ def main() -> None:
                 writer.start()
                 writer.join()
                 os.sync()
-            if case.way != "first" and (number == 0 or case.way == "avx2" or case.arguments[:1] == ("--model",)):
+            if case.way != "first" and (number == 0 or case.arguments[:1] == ("--model",)):
                 measure(case, frames, Path(scratch, "out"))  # lets numba compile
             seconds, memory = measure(case, frames, Path(scratch, "out"))
             print(f"| {name} | {seconds / case.bursts:.1f} | {memory:.1f} |", flush=True)

@@ -8,6 +8,7 @@ from scenes import INNER, NEUTRAL, QUIET, SIZE, USUAL, balanced, flat, merged, m
 import burstfuse
 from burstfuse.core import cfa
 from burstfuse.core.noise import NoiseModel
+from burstfuse.fusion.models import load_model
 from burstfuse.models.fast import FastRenderer
 
 
@@ -59,16 +60,18 @@ def test_a_shifted_frame_brings_no_colour_from_the_far_side():
     assert abs(rgb[:, -6:] - world[0, -1]).max() < 0.04
 
 
-def test_tiles_leave_no_seams_in_heavy_noise(monkeypatch):
+@pytest.mark.parametrize("quantised", [False, True])
+def test_tiles_leave_no_seams_in_heavy_noise(monkeypatch, quantised):
+    model = load_model("fast") if quantised else load_model("fast").unquantised()
     heavy = NoiseModel.of(0.05, 0.1**2)
     frames = mosaics(texture(), 8, heavy, turn=0.3)
-    whole = merged(frames, heavy).rgb
+    whole = merged(frames, heavy, model=model).rgb
 
     monkeypatch.setattr(FastRenderer, "tile", 48)
-    tiled = merged(frames, heavy).rgb
+    tiled = merged(frames, heavy, model=model).rgb
 
     gap = abs(tiled - whole)  # the frames' noise is 0.13, and rounding to 8 bits differs a little everywhere
-    assert gap.max() < 0.01
+    assert gap.max() < (0.015 if quantised else 0.01)
     assert max(gap.mean((0, 2)).max(), gap.mean((1, 2)).max()) < 0.0015
     assert psnr(tiled, whole) > 50
 

@@ -37,8 +37,9 @@ def test_stored_weights_still_give_the_same_picture(path):
         assert abs(rendered(model) - expected).mean() < 0.002  # bfloat16 or 8 bits against float32
 
 
-def test_a_stored_checkpoint_still_resumes(photos, tmp_path):
-    run = trainer.Run(tmp_path / "fast-1.safetensors", 0.05, resume=True)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_checkpoint_still_resumes(photos, tmp_path, version):
+    run = trainer.Run(tmp_path / f"fast-{version}.safetensors", 0.05, resume=True)
     run.checkpoint.write_bytes((STORED / run.checkpoint.name).read_bytes())
     stored = load_weights(run.checkpoint)
     steps = stored.training[-1]["steps"]

@@ -11,7 +11,10 @@ SWAYING, STILL = np.s_[8:-8, 8:136], np.s_[8:-8, 200:-8]
 
 
 @pytest.mark.parametrize(("noise", "count", "reach"), [(QUIET, 4, 0.7), (USUAL, 8, 1.5)], ids=["clean", "noisy"])
-def test_leaves_in_a_breeze_are_as_sharp_as_in_one_frame(noise, count, reach):
+@pytest.mark.parametrize("thorough", [True, False], ids=["short", "as in a long burst"])
+def test_leaves_in_a_breeze_are_as_sharp_as_in_one_frame(monkeypatch, noise, count, reach, thorough):
+    if not thorough:
+        monkeypatch.setattr("burstfuse.weigh.evidence.THOROUGH_PIXELS", 0)
     world, rng = texture(SIZE), np.random.default_rng(0)
 
     def swayed():

@@ -57,16 +57,19 @@ def find_damaged(frames: Sequence[Frame], workers: Workers) -> list[int]:
     cells, seams = zip(
         *workers.each("calibrate", lambda frame: (_cells(frame), list(_seams(frame))), frames), strict=True
     )
-    damaged = []
-    for index, frame in enumerate(frames):
+
+    def is_damaged(index: int) -> bool:
         peers = sorted(range(len(frames)), key=lambda other: abs(other - index))[1 : PEERS + 1]
+        # Most seams are the scene's own, and the nearest frame tells so.
+        suspects = [seam for seam in seams[index] if _is_shifted(frames[index], seam, frames[peers[0]])]
         marks = [
             _is_garbled(cells[index], cells[other])
-            or any(_is_shifted(frame, seam, frames[other]) for seam in seams[index])
+            or any(_is_shifted(frames[index], seam, frames[other]) for seam in suspects)
             for other in peers
         ]
-        if 2 * sum(marks) >= len(marks):
-            damaged.append(index)
+        return 2 * sum(marks) >= len(marks)
+
+    damaged = np.flatnonzero(workers.each("calibrate", is_damaged, range(len(frames)))).tolist()
     return damaged if len(damaged) < len(frames) else []
 
 

@@ -40,6 +40,7 @@ class Conditions(NamedTuple):
     shortfall: np.float32  # how many times the noise's variance seems to be underrated
     softness: np.float32  # see `evidence.Overall`
     octaves: np.float32  # log2 of the number of frames
+    every: int  # the network is shown one block in so many, along each axis
 
 
 @jit
@@ -103,7 +104,10 @@ def describe(moments: np.ndarray, blocks: Blocks, given: Conditions, features: n
             planes[11, j] = light * np.sqrt(precision)
         landing = blocks.landing[i].reshape(-1)
         for j in range(columns):  # frames that lie whole periods apart alias alike, so they should differ less
-            x, y = (landing[2 * j] - np.float32(j)) * periods, (landing[2 * j + 1] - np.float32(i)) * periods
+            x, y = (
+                (landing[2 * j] - np.float32(j * given.every)) * periods,
+                (landing[2 * j + 1] - np.float32(i * given.every)) * periods,
+            )
             planes[12, j] = np.float32(4) * max(abs(x - np.rint(x)), abs(y - np.rint(y)))
         planes[13], planes[14], planes[15] = blocks.clipped[i], np.float32(4) * given.softness, given.octaves - one
         _compress(planes.reshape(-1))

@@ -15,6 +15,8 @@ from burstfuse.weigh.lines import in_step
 from burstfuse.weigh.precision import relative_weight
 
 MULTIPLE = 8  # blocks: the side of a cell at the trust network's coarsest level
+# In a larger burst, weighing would take longer than rendering. The network is then shown a quarter of the blocks.
+THOROUGH_PIXELS = 150_000_000
 MOST_SHORTFALL = 3  # a greater difference than this many times the noise's is the scene's, however widespread
 QUIET_SHARE, QUIET_LEVEL = 30, 0.82  # this percentile of smoothed squared differences is at this level in pure noise
 LEAST_BLOCKS = 30  # that fix such a percentile to about a tenth
@@ -49,6 +51,7 @@ class Overall(NamedTuple):
 
 class Evidence(NamedTuple):
     features: np.ndarray  # (rows, columns, CHANNELS) for the trust network, padded to a MULTIPLE
+    every: int  # they describe one block in so many, along each axis
     bound: np.ndarray  # (rows, columns) from 0 to 1: what plain differences and fine lines leave of the agreement
     inside: np.ndarray  # (rows, columns) bool: the reference saw the place
     unclipped: np.ndarray  # likewise: and neither is clipped there
@@ -88,12 +91,12 @@ def examine(
         shortfall=np.float32(np.clip(overall.noise_ratio, 1, MOST_SHORTFALL)),
         softness=np.float32(overall.softness),
         octaves=np.float32(np.log2(count)),
+        every=1 if count * inside.size * BLOCK**2 <= THOROUGH_PIXELS else 2,
     )
     blocks = differences.Blocks(
         frame.local, seen, details[1] - details[0], clipped, inside.astype(np.float32), at_blocks
     )
-    features = np.zeros((*(-(-n // MULTIPLE) * MULTIPLE for n in shape), differences.CHANNELS), np.float32)
-    differences.describe(moments, blocks, given, features)
+    features = _features(moments, blocks, given)
 
     texture = np.maximum(seen[..., 3] - green, 0) / own_green  # the scene's own, in the frame's noise variances
     strongest = np.maximum(texture, frame.local[..., 3] / own_green - 1)
@@ -105,7 +108,17 @@ def examine(
     precision = relative_weight(variance, own_variance, texture)
     if overall.softness:
         precision /= 1 + BLUR_PENALTY * overall.softness**2 * texture[..., None]
-    return Evidence(features, bound, inside, unclipped, precision, overall)
+    return Evidence(features, given.every, bound, inside, unclipped, precision, overall)
+
+
+def _features(moments: np.ndarray, blocks: differences.Blocks, given: differences.Conditions) -> np.ndarray:
+    shown = np.s_[:: given.every, :: given.every]
+    blocks = differences.Blocks(*(np.ascontiguousarray(values[shown]) for values in blocks))
+    features = np.zeros(
+        (*(-(-n // MULTIPLE) * MULTIPLE for n in blocks.inside.shape), differences.CHANNELS), np.float32
+    )
+    differences.describe(np.ascontiguousarray(moments[:, *shown]), blocks, given, features)
+    return features
 
 
 def _blind(frame: View, texture: np.ndarray, unit: np.float32) -> np.ndarray:

@@ -3,6 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from burstfuse.core.graph import Session
@@ -24,13 +25,16 @@ class Trust(NamedTuple):
 
 def judge(evidence: Evidence) -> Trust:
     rows, columns = evidence.inside.shape
-    logits = _network().run([evidence.features])[:rows, :columns]
-    helpful, same = (0.5 + 0.5 * np.tanh(0.5 * logits[..., k]) for k in range(2))
+    logits = _network().run([evidence.features])
+    chances = 1 / (1 + cv2.exp(-logits.clip(-30, 30)))
+    if evidence.every > 1:
+        chances = cv2.resize(chances, None, fx=evidence.every, fy=evidence.every)
+    helpful, same = cv2.split(chances[:rows, :columns])
     agreement = same * evidence.bound
     trust = helpful * agreement
     trust = np.minimum(trust / FULL_TRUST, 1) * (trust > LEAST_TRUST)
-    inside = evidence.inside
-    return Trust(agreement * inside, (1 - agreement) * inside, trust[..., None] * evidence.precision, evidence.overall)
+    agreement *= evidence.inside
+    return Trust(agreement, evidence.inside - agreement, trust[..., None] * evidence.precision, evidence.overall)
 
 
 @cache
