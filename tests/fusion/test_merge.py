@@ -1,5 +1,6 @@
 """Still scenes."""
 
+import cv2
 import numpy as np
 import pytest
 import scenes
@@ -10,6 +11,7 @@ from burstfuse.core import cfa
 from burstfuse.core.noise import NoiseModel
 from burstfuse.fusion.models import load_model
 from burstfuse.models.fast import FastRenderer
+from burstfuse.simulate import shoot
 
 
 def test_more_frames_give_a_better_picture():
@@ -180,9 +182,21 @@ def test_each_step_of_denoising_takes_more_of_a_faint_texture():
     assert most < more < 0.95 * usual
 
 
-def test_scattered_samples_give_back_the_picture():
-    import cv2
+@pytest.mark.parametrize("ink", [(170, 30, 30), (30, 50, 170)], ids=["red", "blue"])
+def test_thin_print_in_heavy_noise_keeps_its_colour_as_far_as_a_plain_average_does(ink):
+    page, noise = np.full((*scenes.padded(SIZE), 3), 225, np.uint8), NoiseModel.of(0.016, 0.04**2)
+    for n, y in enumerate(range(40, 160, 16)):
+        cv2.putText(page, "Thin coloured print keeps it all"[n:], (30, y), 0, 0.42, ink, 1, cv2.LINE_AA)
+    world, strokes = 0.6 * shoot.to_camera(page), truth(page)[..., 1] < 120
+    frames = mosaics(world, 5, noise)
 
+    fast, plain = (balanced(merged(frames, noise, model=model).rgb[strokes]) for model in ("fast", "average"))
+
+    colour = balanced(truth(world)[strokes]) - balanced(truth(world)[strokes]).mean()
+    assert fast @ colour > plain @ colour
+
+
+def test_scattered_samples_give_back_the_picture():
     rng = np.random.default_rng(0)
     world = truth(texture())
     position = rng.uniform(-0.5, np.subtract(SIZE[::-1], 0.5), (4 * world[..., 0].size, 2)).astype(np.float32)

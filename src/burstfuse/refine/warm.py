@@ -57,7 +57,7 @@ def _unpredicted(detail: np.ndarray, sigma: np.ndarray, period: int) -> np.ndarr
 
 
 def warm_photosites(peaks: Sequence[Peaks]) -> np.ndarray:
-    """(N, 2) row and column of the peaks that are likely to be the sensor's and not stars, given how many are of each kind."""
+    """(N, 2) row and column of the peaks that may well be the sensor's, given how many are, and how many are stars."""
     places, spill, error = map(np.concatenate, zip(*peaks, strict=True))
     likelihoods = np.exp(-0.5 * np.minimum(((spill[:, None] - np.append(0, SPILLS)) / error[:, None]) ** 2, 100))
     shares = np.ones(likelihoods.shape[1])

@@ -26,7 +26,7 @@ class Trust(NamedTuple):
 def judge(evidence: Evidence) -> Trust:
     rows, columns = evidence.inside.shape
     logits = _network().run([evidence.features])
-    chances = 1 / (1 + cv2.exp(-logits.clip(-30, 30)))
+    chances: np.ndarray = 1 / (1 + cv2.exp(-logits.clip(-30, 30)))
     if evidence.every > 1:
         chances = cv2.resize(chances, None, fx=evidence.every, fy=evidence.every)
     helpful, same = cv2.split(chances[:rows, :columns])
