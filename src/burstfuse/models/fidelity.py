@@ -33,8 +33,10 @@ def held_to_samples(rgb: np.ndarray, cloud: Cloud, window: Window) -> np.ndarray
 
 
 def _is_on_grid(frame: FrameSamples) -> bool:
-    nodes = frame.mesh[:, ::4, ::4]
-    return bool(np.median(abs(nodes - np.rint(nodes)), (1, 2)).max() < CENTRED)
+    """Going by a few places: this is asked of every frame, for every tile."""
+    _, rows, columns, _ = frame.mesh.shape
+    nodes = frame.mesh[:, rows // 6 :: rows // 3 + 1, columns // 6 :: columns // 3 + 1]
+    return bool(((abs(nodes - np.rint(nodes)) < CENTRED).mean((1, 2)) > 0.5).all())
 
 
 def _cover_all_colours(frames: list[FrameSamples]) -> bool:
