@@ -73,9 +73,9 @@ def test_tiles_leave_no_seams_in_heavy_noise(monkeypatch, quantised):
     tiled = merged(frames, heavy, model=model).rgb
 
     gap = abs(tiled - whole)  # the frames' noise is 0.13, and rounding to 8 bits differs a little everywhere
-    assert gap.max() < (0.015 if quantised else 0.01)
+    assert gap.max() < (0.01 if quantised else 0.003)
     assert max(gap.mean((0, 2)).max(), gap.mean((1, 2)).max()) < 0.0015
-    assert psnr(tiled, whole) > 50
+    assert psnr(tiled, whole) > (49 if quantised else 62)
 
 
 def test_a_dark_flat_field_has_one_brightness_across_tiles(monkeypatch):

@@ -24,5 +24,6 @@ def among_clipped(weights: np.ndarray, clipped: np.ndarray, light: float) -> np.
 
     Only dark samples are left there, and they must not outweigh the frames that saw it all.
     """
-    among = cv2.dilate(clipped.view(np.uint8), np.ones((3, 3))) > 0
+    reach = max(round(np.log2(light) / 2), 1)  # a block for each two stops: weightier samples reach further
+    among = cv2.dilate(clipped.view(np.uint8), np.ones((2 * reach + 1,) * 2)) > 0
     return np.where(among, np.minimum(weights, min(1, (MOST_LIGHT / light) ** 2)), weights)
