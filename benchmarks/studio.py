@@ -31,13 +31,18 @@ def server_cpu_s(pid: int) -> float:
 def one_round(page: Page, pid: int, frames: Path, times: dict[str, list[tuple[float, float]]]) -> None:
     def timed(name: str, action: Callable[[], object]) -> None:
         start, cpu = time.perf_counter(), server_cpu_s(pid)
-        with page.expect_response(lambda r: r.url.endswith("/view") and not r.request.post_data_json["alone"]) as view:
+        # Not any response: the page abandons a request when a newer one replaces it.
+        with page.expect_request_finished(lambda r: r.url.endswith("/view") and not r.post_data_json["alone"]):
             action()
-        view.value.finished()
         page.evaluate(DRAWN)
         times[name].append((time.perf_counter() - start, server_cpu_s(pid) - cpu))
         expect(page.locator("#quality")).to_have_text("As written")
         times[f"{name}, until exact"].append((time.perf_counter() - start, server_cpu_s(pid) - cpu))
+
+    def settle() -> None:
+        """Or the answer to this action would be taken for that to the next."""
+        time.sleep(1)
+        expect(page.locator("#quality")).to_have_text("As written")
 
     def change(name: str, value: float) -> Callable[[], None]:
         return partial(page.get_by_role("slider", name=name).fill, str(value))
@@ -48,10 +53,11 @@ def one_round(page: Page, pid: int, frames: Path, times: dict[str, list[tuple[fl
     expect(page.locator("#reading")).to_contain_text("1 burst")
     timed("Exposure, whole picture", change("Exposure", 1))
     page.click("#actual")
-    time.sleep(1)
+    settle()
     timed("Denoise, at 100%", change("Denoise", 1.5))
     page.click("#reset")
     expect(page.locator("#command")).not_to_contain_text("--denoise")
+    settle()
 
 
 def main() -> None:
