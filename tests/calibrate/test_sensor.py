@@ -74,6 +74,15 @@ def test_hot_and_dead_pixels_vanish(count, pattern):
     assert abs(result.rgb - clean).max() < 0.04
 
 
+def test_texture_around_a_stuck_pixel_is_not_taken_for_a_spot():
+    frames = mosaics(0.6 * texture(), 4, QUIET, shake=0)
+    assert merged(frames, QUIET).summary.defects == 0
+    for frame in frames:
+        frame[10:130:7, 10:180:7] = 1
+
+    assert merged(frames, QUIET).summary.defects == pytest.approx(450, rel=0.05)
+
+
 @pytest.mark.parametrize("count", [1, 4])
 def test_stars_survive_even_on_a_tripod(count):
     world = flat(0.0)

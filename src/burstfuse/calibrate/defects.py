@@ -26,6 +26,8 @@ DEAD = 0.2  # share of the light that a dead photosite records at most
 # passes 0.04 to its four nearest. Dead photosites get more room, since black specks so fine are rare.
 SPILL_BRIGHT, SPILL_DARK = 0.03, 0.2
 SPILL_SIGMAS = 2  # of a ring's step that are put down to noise, so that 1 fault in 40 is taken for a spot
+AT_WHITE = 0.99  # of the range: white, but for rounding
+RANGE_SIGMAS = 3  # the expected range of about ten normal values
 SHOWN, QUORUM = 0.3, 0.6  # a fault shows this share of its excess in that share of the frames; a glint in a minority
 # The quick first test, against the like neighbours above and below only. Looser than the full one.
 SUSPECT_BRIGHT, SUSPECT_DARK, SUSPECT_SIGMAS = np.float32(1.3), np.float32(0.5), np.float32(2)
@@ -113,11 +115,13 @@ def _is_fault(value: float, low: float, high: float, rings: np.ndarray, sigma: f
     overshoot = (OVERSHOOT_OF_RANGE * (high - low) + OVERSHOOT_OF_LEVEL * abs(high)) * (caution if hot else 1)
     if not excess > SIGMAS * sigma + overshoot or (not hot and value > DEAD * low + sigma):
         return False
+    # Texture puts a step between the rings as noise does. That excuses only a photosite at white all through a burst.
+    scatter = max(sigma, (high - low) / RANGE_SIGMAS) if caution == 1 and value > AT_WHITE else sigma
     for colour in range(3):
         inner, outer = rings[colour, 0], rings[colour, 1]
         if inner[1] and outer[1]:
             step = (inner[0] / inner[1] - outer[0] / outer[1]) * (1 if hot else -1)
-            spill = step - SPILL_SIGMAS * sigma * np.sqrt(1 / inner[1] + 1 / outer[1])
+            spill = step - SPILL_SIGMAS * scatter * np.sqrt(1 / inner[1] + 1 / outer[1])
             if spill >= (SPILL_BRIGHT if hot else SPILL_DARK) * excess:
                 return False
     return True
